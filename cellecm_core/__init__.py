@@ -1,0 +1,24 @@
+"""CellECM: cells and extracellular matrix in one graph. See docs/python.md."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names resolve on first use, so that importing the package costs nothing.
+_HOMES = {
+    "InputError": "errors",
+    "Study": "study",
+    "load_study": "workflow.studies",
+    "GraphSettings": "graph.settings",
+    "build_graphs": "graph.build",
+    "ecm_clusters": "graph.clusters",
+    "graph_statistics": "graph.statistics",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

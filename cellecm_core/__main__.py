@@ -1,0 +1,3 @@
+from cellecm_core.cli import main
+
+raise SystemExit(main())

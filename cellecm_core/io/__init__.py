@@ -1,0 +1,1 @@
+"""Readers, the input check and exporters."""

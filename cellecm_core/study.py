@@ -1,0 +1,247 @@
+"""The data model: ROIs, cells, lazily read images, the panel and the sample sheet.
+
+Lengths are µm. x is the image column and y the row, drawn downward; the centre of the top-left
+pixel is (0, 0).
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.digests import array_digest, digest_of, table_digest
+from cellecm_core.errors import InputError, listing
+from cellecm_core.workflow.parallel import map_tasks
+
+CELL_COLUMNS = ("roi", "cell_id", "x_um", "y_um", "cell_type")
+UNTYPED = "Cell"
+ECM_LABEL = re.compile(r"ECM-\d+")
+
+StudyPart = Literal["images", "cells", "samples"]
+
+
+def natural_key(text: str) -> tuple[list[str | int], str]:
+    """Sort key that puts ROI 2 before ROI 10."""
+    parts = re.split(r"(\d+)", text.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], text
+
+
+@dataclass(frozen=True, eq=False)
+class RoiImage(ABC):
+    """The channels of one ROI, read on demand. `shape` is (rows, columns)."""
+
+    channels: tuple[str, ...]
+    shape: tuple[int, int]
+
+    @abstractmethod
+    def read(self, channels: Sequence[str]) -> np.ndarray:
+        """The named channels as (channel, row, column)."""
+
+    @abstractmethod
+    def digest(self, channels: Sequence[str]) -> str:
+        """Changes whenever the named channels' content does."""
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayImage(RoiImage):
+    """An image held in memory, as (channel, row, column)."""
+
+    pixels: np.ndarray
+
+    def read(self, channels: Sequence[str]) -> np.ndarray:
+        return self.pixels[[self.channels.index(name) for name in channels]]
+
+    def digest(self, channels: Sequence[str]) -> str:
+        return digest_of(self._pixels_digest, self.channels)
+
+    @cached_property
+    def _pixels_digest(self) -> str:
+        return array_digest(self.pixels)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A cohort. Make one with `Study.assemble`, which puts it in canonical order.
+
+    cells: `CELL_COLUMNS`, then any measurements. `roi` and `cell_type` are categorical. Rows are
+        sorted by ROI, y, x and type, so that no result depends on the order of the input.
+    samples: indexed by ROI. `pixel_size_um` is a number (NaN where no pixels are involved);
+        `subject` and all other columns are text, with "" for a blank.
+    masks: label images with one channel.
+    notes: what the input check found; shown with the data and listed with every result.
+    """
+
+    name: str
+    cells: pd.DataFrame
+    samples: pd.DataFrame
+    images: dict[str, RoiImage] = field(default_factory=dict)
+    masks: dict[str, RoiImage] = field(default_factory=dict)
+    ecm_markers: tuple[str, ...] = ()
+    immune_types: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    synthetic: bool = False
+
+    @classmethod
+    def assemble(
+        cls,
+        name: str,
+        cells: pd.DataFrame,
+        samples: pd.DataFrame | None = None,
+        *,
+        images: Mapping[str, RoiImage] | None = None,
+        **fields: Any,
+    ) -> Self:
+        """A study from tables: `cells` has roi, x_um and y_um, and `samples` a roi column.
+
+        Without a `subject` column, each ROI is its own subject.
+        """
+        images = dict(images or {})
+        roi = _text_categories(cells["roi"])
+        sheet = pd.DataFrame({"roi": []}) if samples is None else samples
+        sheet = sheet.set_index(sheet["roi"].astype(str)).drop(columns="roi")
+        rois = sorted({*roi.categories, *images}, key=natural_key)
+        roi = roi.set_categories(rois)
+
+        cell_type = _text_categories(cells.get("cell_type", pd.Series(UNTYPED, cells.index)))
+        cell_type = cell_type.rename_categories(
+            lambda label: f"{label} (cell)" if ECM_LABEL.fullmatch(label) else label
+        )
+        cells = cells.assign(roi=roi, cell_type=cell_type).astype({"x_um": float, "y_um": float})
+        cells = cells.take(_canonical_order(cells)).reset_index(drop=True)
+        if "cell_id" not in cells:
+            cells["cell_id"] = cells.groupby("roi", observed=True).cumcount() + 1
+        measurements = [column for column in cells if column not in CELL_COLUMNS]
+        return cls(
+            name, cells[[*CELL_COLUMNS, *measurements]], _sheet_for(sheet, rois), images, **fields
+        )
+
+    @cached_property
+    def rois(self) -> tuple[str, ...]:
+        return tuple(self.samples.index)
+
+    @cached_property
+    def cell_types(self) -> tuple[str, ...]:
+        return tuple(self.cells["cell_type"].cat.categories)
+
+    @cached_property
+    def channels(self) -> tuple[str, ...]:
+        """Every channel that some ROI has."""
+        names = (name for image in self.images.values() for name in image.channels)
+        return tuple(dict.fromkeys(names))
+
+    @property
+    def has_ecm(self) -> bool:
+        return bool(self.images and self.ecm_markers)
+
+    @cached_property
+    def grouping_columns(self) -> tuple[str, ...]:
+        """Sample columns that could be a condition, the likeliest first."""
+        most = min(12, max(2, len(self.rois) - 1))
+        columns = [
+            column
+            for column in self.samples.columns.drop(["subject", "pixel_size_um"])
+            if 2 <= len(set(self.samples[column]) - {""}) <= most
+            and not self.samples[column].equals(self.samples["subject"])
+        ]
+        usual = ("condition", "group", "treatment", "diagnosis")
+        return tuple(sorted(columns, key=lambda column: column.casefold() not in usual))
+
+    def sample_column(self, name: str) -> pd.Series:
+        """A column of the sample sheet by ROI, found whatever its letter case."""
+        matches = [column for column in self.samples if column.casefold() == name.casefold()]
+        if not matches:
+            raise InputError(
+                f"The sample sheet has no column '{name}'. Its columns are "
+                f"{listing(self.samples.columns, most=20)}."
+            )
+        return self.samples[name if name in matches else matches[0]]
+
+    def cell_rows(self, roi: str) -> slice:
+        """Where an ROI's cells lie in `cells`."""
+        position = self.samples.index.get_loc(roi)
+        return slice(*self._roi_starts[position : position + 2])
+
+    def cell_xy_um(self, roi: str) -> np.ndarray:
+        return self._xy_um[self.cell_rows(roi)]
+
+    def cell_type_codes(self, roi: str) -> np.ndarray:
+        """Each cell's index into `cell_types`."""
+        return self._type_codes[self.cell_rows(roi)]
+
+    def pixel_size_um(self, roi: str) -> float:
+        return float(self.samples.at[roi, "pixel_size_um"])
+
+    def bounds_um(self, roi: str) -> tuple[float, float, float, float]:
+        """(left, top, right, bottom) of the image, or of the cells where there is none."""
+        if roi in self.images:
+            rows, columns = self.images[roi].shape
+            pixel = self.pixel_size_um(roi)
+            return -pixel / 2, -pixel / 2, (columns - 0.5) * pixel, (rows - 0.5) * pixel
+        xy = self.cell_xy_um(roi)
+        if not len(xy):
+            return 0.0, 0.0, 1.0, 1.0
+        (left, top), (right, bottom) = (xy.min(axis=0) - 0.5), (xy.max(axis=0) + 0.5)
+        return float(left), float(top), float(right), float(bottom)
+
+    def digest(self, part: StudyPart) -> str:
+        """Content digest of one part. Images count through their ECM channels only."""
+        if part != "images":
+            return self._table_digests[part]
+        if not self.has_ecm:
+            return ""
+        files = map_tasks(lambda image: image.digest(self.ecm_markers), self.images.values())
+        sizes = map(self.pixel_size_um, self.images)
+        return digest_of(self.ecm_markers, sorted(zip(self.images, sizes, files, strict=True)))
+
+    @cached_property
+    def _table_digests(self) -> dict[str, str]:
+        return {
+            "cells": digest_of(table_digest(self.cells), self.rois, self.immune_types),
+            "samples": table_digest(self.samples.reset_index()),
+        }
+
+    @cached_property
+    def _roi_starts(self) -> list[int]:
+        codes = self.cells["roi"].cat.codes.to_numpy()
+        return np.searchsorted(codes, np.arange(len(self.rois) + 1)).tolist()
+
+    @cached_property
+    def _xy_um(self) -> np.ndarray:
+        return np.ascontiguousarray(self.cells[["x_um", "y_um"]].to_numpy())
+
+    @cached_property
+    def _type_codes(self) -> np.ndarray:
+        return self.cells["cell_type"].cat.codes.to_numpy().astype(np.int16)
+
+
+def _text_categories(values: pd.Series) -> pd.Categorical:
+    labels = pd.Categorical(values).remove_unused_categories().rename_categories(str)
+    if labels.isna().any():
+        raise InputError(f"Some cells have no {values.name}. Fill it in, or remove those rows.")
+    return labels.reorder_categories(sorted(labels.categories, key=natural_key))
+
+
+def _canonical_order(cells: pd.DataFrame) -> np.ndarray:
+    x, y = cells["x_um"].to_numpy(), cells["y_um"].to_numpy()
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        raise InputError("Some cells have no position. Fill it in, or remove those rows.")
+    roi, cell_type = (cells[column].cat.codes.to_numpy() for column in ("roi", "cell_type"))
+    # Many small sorts stay in the processor's cache, and beat one large sort severalfold.
+    by_roi = np.split(np.argsort(roi, kind="stable"), np.cumsum(np.bincount(roi))[:-1])
+    return np.concatenate(
+        map_tasks(lambda rows: rows[np.lexsort((cell_type[rows], x[rows], y[rows]))], by_roi)
+    )
+
+
+def _sheet_for(sheet: pd.DataFrame, rois: list[str]) -> pd.DataFrame:
+    sheet = sheet.astype(object).reindex(pd.Index(rois, name="roi"))
+    pixel_size = sheet.pop("pixel_size_um").astype(float) if "pixel_size_um" in sheet else np.nan
+    sheet = sheet.where(sheet.notna(), "").astype(str)
+    subject = sheet.pop("subject") if "subject" in sheet else pd.Series("", sheet.index)
+    sheet.insert(0, "subject", subject.where(subject != "", sheet.index))
+    return sheet.assign(pixel_size_um=pixel_size)

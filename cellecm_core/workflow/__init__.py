@@ -1,0 +1,1 @@
+"""Steps, settings, the disk cache, the workspace and background jobs."""
