@@ -1,0 +1,20 @@
+"""`cellecm` alone: the dashboard, for this computer only."""
+
+import argparse
+
+from cellecm_core.ui.launcher import run_dashboard
+
+
+class Dashboard:
+    summary = "Open the dashboard in the browser (the default)."
+
+    def add_arguments(self, parser: argparse.ArgumentParser) -> None:
+        parser.add_argument("--port", type=int, help="default: the first free port from 8501")
+        parser.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    def execute(self, arguments: argparse.Namespace) -> None:
+        options = {"server.port": arguments.port, "server.headless": arguments.no_browser or None}
+        run_dashboard({name: value for name, value in options.items() if value is not None})
+
+
+COMMAND = Dashboard()

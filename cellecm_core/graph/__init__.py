@@ -1,0 +1,1 @@
+"""ECM patches, ECM clusters, edges and the graph type."""

@@ -1,0 +1,111 @@
+"""Mean ECM marker intensities on a lattice of square patches."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellecm_core.errors import InputError, listing
+from cellecm_core.graph.settings import PatchSettings
+from cellecm_core.study import Study
+from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.workflow.steps import step
+
+MOST_PATCH_VALUES = 1_000_000_000
+
+
+@dataclass(frozen=True)
+class Lattice:
+    """How patches tile one image, from its top-left corner."""
+
+    image_shape: tuple[int, int]
+    patch_px: int
+    pixel_size_um: float
+
+    @classmethod
+    def of(cls, study: Study, roi: str, patch_size_um: float) -> "Lattice":
+        pixel_size_um = study.pixel_size_um(roi)
+        if not pixel_size_um > 0:
+            raise InputError(f"The pixel size of ROI {roi} is unknown. Give it with --pixel-size.")
+        patch_px = max(1, math.floor(patch_size_um / pixel_size_um + 0.5))
+        return cls(study.images[roi].shape, patch_px, pixel_size_um)
+
+    @property
+    def side_um(self) -> float:
+        return self.patch_px * self.pixel_size_um
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        rows, columns = self.image_shape
+        return math.ceil(rows / self.patch_px), math.ceil(columns / self.patch_px)
+
+    def centres_um(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(x, y) of the given patches. A border patch sits at the centre of the pixels it has."""
+        y, x = (self._axis_centres_um(length) for length in self.image_shape)
+        return np.column_stack([x[columns], y[rows]])
+
+    def _axis_centres_um(self, length_px: int) -> np.ndarray:
+        first = np.arange(0, length_px, self.patch_px)
+        last = np.minimum(first + self.patch_px, length_px) - 1
+        return (first + last) / 2 * self.pixel_size_um
+
+
+@dataclass(frozen=True, eq=False)
+class Patches:
+    """`means` holds float32 (marker, row, column) for each ROI that has an image."""
+
+    markers: tuple[str, ...]
+    lattices: dict[str, Lattice]
+    means: dict[str, np.ndarray]
+
+
+def block_means(plane: np.ndarray, side_px: int) -> np.ndarray:
+    """Mean of each square block of a 2-D image, over those of its pixels that are finite."""
+    sums = _block_sums(plane, side_px)
+    if np.isfinite(sums).all():
+        heights, widths = (np.bincount(np.arange(length) // side_px) for length in plane.shape)
+        counts = np.outer(heights, widths)
+    else:
+        measured = np.isfinite(plane)
+        sums = _block_sums(np.where(measured, plane, 0), side_px)
+        counts = np.maximum(_block_sums(measured, side_px), 1)
+    return (sums / counts).astype(np.float32)
+
+
+def _block_sums(plane: np.ndarray, side_px: int) -> np.ndarray:
+    # float64 makes the result independent of the order of summation, to float32 precision.
+    sums = plane
+    for _axis in range(2):
+        total = sums[::side_px].astype(np.float64)
+        for offset in range(1, min(side_px, len(sums))):
+            rows = sums[offset::side_px]
+            total[: len(rows)] += rows
+        sums = total.T
+    return sums
+
+
+@step(version=1, reads=("images",))
+def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
+    """The only step of the graph that reads images."""
+    markers = study.ecm_markers
+    rois = [roi for roi in study.rois if roi in study.images]
+    lattices = {roi: Lattice.of(study, roi, settings.patch_size_um) for roi in rois}
+    for roi in rois:
+        if missing := [name for name in markers if name not in study.images[roi].channels]:
+            raise InputError(
+                f"The image of ROI {roi} has no channel {listing(missing)}. Add it, or choose ECM "
+                "markers (--ecm) that every ROI has."
+            )
+    values = len(markers) * sum(math.prod(lattice.shape) for lattice in lattices.values())
+    if values > MOST_PATCH_VALUES:
+        raise InputError(
+            f"P_size {settings.patch_size_um:g} µm gives {values:,} patch values, and the limit is "
+            f"{MOST_PATCH_VALUES:,}. Choose a larger P_size or fewer ECM markers."
+        )
+
+    def average(roi: str) -> np.ndarray:
+        planes = study.images[roi].read(markers)
+        return np.stack([block_means(plane, lattices[roi].patch_px) for plane in planes])
+
+    means = map_tasks(average, rois, "Averaging patches")
+    return Patches(markers, lattices, dict(zip(rois, means, strict=True)))

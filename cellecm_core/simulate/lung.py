@@ -1,0 +1,170 @@
+"""A mouse cohort of control and allergic lungs, with known matrix, niches and contacts.
+
+Planted in allergic mice: B-cell aggregates beside vessels; monocytes that move from the alveolar
+to the airway matrix; and eosinophils that move from the alveolar to the vascular matrix.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.digests import digest_of
+from cellecm_core.simulate.lung_anatomy import Anatomy, Zone, smooth_noise
+from cellecm_core.study import RoiImage, Study
+from cellecm_core.workflow.parallel import map_tasks
+
+# Mean counts per pixel in the airway, alveolar and vascular matrix.
+MARKER_COUNTS = {
+    "Collagen VI": (60, 7, 12),
+    "Fibronectin": (48, 9, 10),
+    "Hyaluronan": (30, 3, 11),
+    "Collagen IV": (10, 55, 8),
+    "Heparan sulfate": (6, 42, 5),
+    "Fibrinogen": (4, 28, 3),
+    "Laminin": (16, 34, 6),
+    "Collagen I": (14, 5, 70),
+    "Collagen III": (10, 4, 52),
+    "Elastin": (6, 8, 36),
+}
+MATRIX_OF_ZONE = {
+    Zone.AIRWAY_WALL: 1,
+    Zone.ALVEOLAR_WALL: 2,
+    Zone.ENDOTHELIUM: 3,
+    Zone.VESSEL_CUFF: 3,
+    Zone.LYMPHOID: 3,
+}
+IMMUNE_TYPES = (
+    "Alveolar macrophage",
+    "B cell",
+    "Dendritic cell",
+    "Eosinophil",
+    "Interstitial macrophage",
+    "Monocyte",
+    "Neutrophil",
+    "T cell",
+)
+
+_RARE = dict.fromkeys(IMMUNE_TYPES[1:], 1.0)
+_CONTROL: dict[Zone, dict[str, float]] = {
+    Zone.ALVEOLAR_WALL: _RARE
+    | {"AT1": 30, "AT2": 20, "Endothelial": 22, "Pericyte": 5, "Fibroblast": 4}
+    | {"Alveolar macrophage": 10, "Monocyte": 4, "Eosinophil": 3, "Neutrophil": 2, "T cell": 2},
+    Zone.EPITHELIUM: {"Airway epithelium": 97, "Dendritic cell": 3},
+    Zone.AIRWAY_WALL: _RARE
+    | {"Smooth muscle": 45, "Fibroblast": 32, "Interstitial macrophage": 7, "Dendritic cell": 5},
+    Zone.ENDOTHELIUM: {"Endothelial": 92, "Pericyte": 8},
+    Zone.VESSEL_CUFF: _RARE
+    | {"Fibroblast": 50, "Smooth muscle": 16, "Pericyte": 10, "Interstitial macrophage": 8}
+    | {"T cell": 4, "B cell": 3},
+    Zone.LYMPHOID: {"B cell": 80, "T cell": 15, "Dendritic cell": 5},
+}
+_ALLERGIC_CHANGES: dict[Zone, dict[str, float]] = {
+    Zone.ALVEOLAR_WALL: {"Monocyte": 1.5, "Eosinophil": 1.5},
+    Zone.AIRWAY_WALL: {"Monocyte": 42},
+    Zone.VESSEL_CUFF: {"Eosinophil": 50},
+}
+# The share of lattice sites that hold a cell, by zone.
+_OCCUPANCY = np.array([0, 0.44, 1, 0.66, 1, 0.58, 1])
+_SITE_SPACING_UM = 7.4
+
+
+@dataclass(frozen=True, eq=False)
+class LungImage(RoiImage):
+    """Drawn anew from its seed at each read, so that a large cohort never sits in memory."""
+
+    anatomy: Anatomy
+    dtype: str
+
+    def true_matrix(self) -> np.ndarray:
+        """(row, column): 0 for background, then airway, alveolar and vascular matrix."""
+        return np.array([MATRIX_OF_ZONE.get(zone, 0) for zone in Zone])[self.anatomy.zones()]
+
+    def read(self, channels: Sequence[str]) -> np.ndarray:
+        rng = np.random.default_rng([self.anatomy.seed, 1])
+        matrix = self.true_matrix()
+        fibres = np.exp(0.13 * smooth_noise(rng, self.shape, 2.5))
+        fibres *= np.exp(0.05 * smooth_noise(rng, self.shape, 50))
+        # One bank of speckle, read at a different offset for each marker, is several times
+        # quicker than fresh random numbers.
+        speckle = rng.standard_gamma(9, 2 * matrix.size, dtype=np.float32) / 9
+        pixels = np.empty((len(channels), *self.shape), self.dtype)
+        for plane, name in zip(pixels, channels, strict=True):
+            own = np.random.default_rng([self.anatomy.seed, 2, self.channels.index(name)])
+            counts = np.array([0.8, *MARKER_COUNTS[name]]) * own.lognormal(0, 0.05)
+            noise = speckle[own.integers(matrix.size) :][: matrix.size].reshape(self.shape)
+            plane[:] = np.minimum(counts.astype(np.float32)[matrix] * fibres * noise, 255)
+        return pixels
+
+    def digest(self, channels: Sequence[str]) -> str:
+        return digest_of("lung", repr(self.anatomy), self.dtype)
+
+
+def lung_cohort(
+    seed: int = 0,
+    *,
+    mice: tuple[int, int] = (5, 5),
+    rois_per_mouse: int = 3,
+    shape: tuple[int, int] = (420, 520),
+    dtype: str = "uint8",
+    wall_um: float = 10.5,
+) -> Study:
+    """`mice` counts the control and the allergic animals; `shape` is in µm and in pixels."""
+    rng = np.random.default_rng(seed)
+    rows, images, tendencies = [], {}, {}
+    for condition, count in zip(("control", "allergic"), mice, strict=True):
+        for number in range(1, count + 1):
+            mouse = f"{condition[0].upper()}{number}"
+            cell_types = sorted({name for weights in _CONTROL.values() for name in weights})
+            tendency = pd.Series(rng.lognormal(0, 0.15, len(cell_types)), cell_types)
+            for field in range(1, rois_per_mouse + 1):
+                roi = f"{mouse}-{field}"
+                anatomy = Anatomy(shape, condition == "allergic", wall_um, int(rng.integers(2**62)))
+                images[roi] = LungImage(tuple(MARKER_COUNTS), shape, anatomy, dtype)
+                tendencies[roi] = tendency
+                rows.append((roi, mouse, condition, 1.0))
+    cells = map_tasks(
+        lambda roi: _place_cells(images[roi].anatomy, tendencies[roi]).assign(roi=roi),
+        images,
+        "Placing cells",
+    )
+    return Study.assemble(
+        "Allergic lung",
+        pd.concat(cells, ignore_index=True),
+        pd.DataFrame(rows, columns=["roi", "subject", "condition", "pixel_size_um"]),
+        images=images,
+        ecm_markers=tuple(MARKER_COUNTS),
+        immune_types=IMMUNE_TYPES,
+        synthetic=True,
+    )
+
+
+def demo_cohort(seed: int = 0) -> Study:
+    return lung_cohort(seed)
+
+
+def paper_scale_cohort(seed: int = 0) -> Study:
+    """The size of the paper's cohort, as float32 like a steinbock export."""
+    return lung_cohort(seed, mice=(6, 6), shape=(790, 760), dtype="float32", wall_um=12.8)
+
+
+def _place_cells(anatomy: Anatomy, tendency: pd.Series) -> pd.DataFrame:
+    """Cells on a jittered hexagonal lattice. `tendency` is the mouse's own lean to each type."""
+    rng = np.random.default_rng([anatomy.seed, 3])
+    rows, columns = anatomy.shape
+    y, x = np.mgrid[0 : rows : _SITE_SPACING_UM * 0.866, 0:columns:_SITE_SPACING_UM]
+    x[1::2] += _SITE_SPACING_UM / 2
+    x, y = (axis.ravel() + rng.normal(0, 1.1, axis.size) for axis in (x, y))
+    inside = (x >= 0) & (x <= columns - 1) & (y >= 0) & (y <= rows - 1)
+    x, y = x[inside].round(2), y[inside].round(2)
+    zones = anatomy.zones()[y.round().astype(int), x.round().astype(int)]
+    occupied = rng.random(len(x)) < _OCCUPANCY[zones]
+    x, y, zones = x[occupied], y[occupied], zones[occupied]
+    cell_type = np.empty(len(x), object)
+    for zone, usual in _CONTROL.items():
+        weights = pd.Series(usual | (_ALLERGIC_CHANGES.get(zone, {}) if anatomy.allergic else {}))
+        weights *= tendency[weights.index]
+        here = zones == zone
+        cell_type[here] = rng.choice(weights.index, here.sum(), p=weights / weights.sum())
+    return pd.DataFrame({"x_um": x, "y_um": y, "cell_type": cell_type})
