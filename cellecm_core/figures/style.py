@@ -1,0 +1,91 @@
+"""The colours and names that labels keep on every page."""
+
+import colorsys
+import html
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from cellecm_core.study import ECM_LABEL, Study
+
+# Mid-tones, so that one palette serves light and dark backdrops.
+CELL_COLOURS = (
+    *("#e6194b", "#2f6fed", "#21b84b", "#ff8a00", "#a335e0", "#00c2e0", "#f032c8", "#b5d400"),
+    *("#ffd21f", "#008577", "#9a5b24", "#ff9bb5", "#8f9bff", "#a3123f", "#3de8b0", "#6b7d00"),
+    *("#4a35b8", "#ff6f59", "#7d8594", "#c98bf0", "#0a6a9c", "#d9a066", "#1d7a2b", "#8c3a86"),
+    *("#8ef06a", "#c23a00", "#a8d4ff", "#b38f00", "#d1508a", "#5b5bff"),
+)
+# Paler than the cells, which are drawn on top of them.
+ECM_COLOURS = (
+    *("#e8b26a", "#6fb7b7", "#b592d0", "#e58f8f", "#9cc277", "#7f9fd6", "#d6cf7a", "#b98a6e"),
+    *("#e3a8d3", "#5f9478", "#a9b4bd", "#8a6f9e", "#a39a55", "#a5e0cf", "#a86478", "#55829c"),
+)
+GROUP_COLOURS = (
+    *("#3b82c4", "#e4572e", "#2ca58d", "#9d5cc2", "#e8a917", "#d4589a", "#7a9a2e", "#8d6e63"),
+    *("#4cc3e0", "#5c5fc9", "#a83246", "#7d8594"),
+)
+EDGE_COLOURS = {"cell-cell": "#7b8494", "ecm-ecm": "#3f9c9c", "cell-ecm": "#e8590c"}
+EDGE_NAMES = {"cell-cell": "Cell-cell", "ecm-ecm": "ECM-ECM", "cell-ecm": "Cell-ECM"}
+ACCENT = "#0e8a94"
+GREY = "#98a0ab"
+
+
+def nth_colour(index: int, palette: tuple[str, ...] = GROUP_COLOURS) -> str:
+    """Past the end of the palette, hues advance by the golden angle and so never repeat."""
+    if index < len(palette):
+        return palette[index]
+    rgb = colorsys.hls_to_rgb(index * 0.618034 % 1, (0.38, 0.52, 0.68)[index % 3], 0.62)
+    return "#" + "".join(f"{round(255 * part):02x}" for part in rgb)
+
+
+def plotly_text(text: object) -> str:
+    """Plotly reads HTML tags in every label, and `%{}` in templates; users' text must stay text."""
+    return html.escape(str(text), quote=False).replace("%{", "&#37;{")
+
+
+@dataclass(frozen=True)
+class Style:
+    """Figures get every label, ROI and subject name from here, so that a report can code them.
+
+    names: what the user calls a label, such as an ECM cluster or a niche.
+    """
+
+    study: Study
+    names: Mapping[str, str] = field(default_factory=dict)
+    coded: bool = False
+
+    def with_names(self, names: Mapping[str, str]) -> Self:
+        return type(self)(self.study, {**self.names, **names}, self.coded)
+
+    def colour(self, label: str) -> str:
+        """Of a cell type or an ECM cluster."""
+        if ECM_LABEL.fullmatch(label):
+            return nth_colour(int(label.removeprefix("ECM-")) - 1, ECM_COLOURS)
+        types = self.study.cell_types
+        return nth_colour(types.index(label), CELL_COLOURS) if label in types else GREY
+
+    def group_colour(self, column: str, value: str) -> str:
+        """Of a condition: one value of a sample column."""
+        values = self.groups(column)
+        return nth_colour(values.index(value)) if value in values else GREY
+
+    def groups(self, column: str) -> list[str]:
+        """The values of a sample column, controls first."""
+        controls = ("control", "normal", "healthy", "no", "pbs", "wt", "untreated")
+        values = set(self.study.sample_column(column)) - {""}
+        return sorted(values, key=lambda value: (value.casefold() not in controls, value))
+
+    def name(self, label: str) -> str:
+        return f"{label} {self.names[label]}" if self.names.get(label) else label
+
+    def text(self, label: str) -> str:
+        """`name`, made safe for Plotly."""
+        return plotly_text(self.name(label))
+
+    def roi(self, roi: str) -> str:
+        return f"ROI {self.study.samples.index.get_loc(roi) + 1}" if self.coded else roi
+
+    def subject(self, subject: str) -> str:
+        if not self.coded:
+            return subject
+        return f"Subject {list(self.study.samples['subject'].unique()).index(subject) + 1}"

@@ -1,0 +1,149 @@
+"""Tissue views: layers in µm, which `tissue_viewer.js` draws in pages and reports alike."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.figures.composite import Picture
+from cellecm_core.figures.style import EDGE_COLOURS, EDGE_NAMES, Style
+from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
+
+CELL_RADIUS_UM = 2.6
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Nodes that share a legend entry; an empty name keeps them out of the legend.
+
+    A "patch" is a square of side 2 x radius from afar, and a triangle when zoomed in.
+    """
+
+    name: str
+    colour: str
+    nodes: np.ndarray
+    shape: Literal["circle", "patch", "square"] = "circle"
+    radius_um: float = CELL_RADIUS_UM
+    opacity: float = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Edges that share a legend entry, as (edge, 2) node pairs. `on_top` draws them over nodes."""
+
+    name: str
+    colour: str
+    pairs: np.ndarray
+    width: float = 1.0
+    opacity: float = 0.85
+    on_top: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One ROI. Layers index into `xy_um`; `details` holds a value per node to show on hover.
+
+    Panels with the same bounds and `place` keep the zoom from one update to the next.
+    """
+
+    title: str
+    bounds_um: tuple[float, float, float, float]
+    xy_um: np.ndarray
+    marks: Sequence[Marks] = ()
+    links: Sequence[Links] = ()
+    picture: Picture | None = None
+    details: dict[str, np.ndarray] = field(default_factory=dict)
+    place: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class TissueView:
+    """Panels side by side with one legend. All text is plain."""
+
+    title: str
+    caption: str
+    panels: Sequence[Panel]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The drawn nodes."""
+        tables = [
+            pd.DataFrame(panel.xy_um[marks.nodes], columns=["x_um", "y_um"]).assign(
+                panel=panel.title, layer=marks.name
+            )
+            for panel in self.panels
+            for marks in panel.marks
+        ]
+        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
+
+    def payload(self) -> list[dict[str, Any]]:
+        """JSON for the viewer, with arrays in binary."""
+        return [_panel_payload(panel) for panel in self.panels]
+
+
+def roi_title(roi: str, style: Style) -> str:
+    """The ROI's name with its condition, where the study has one."""
+    conditions = [style.study.samples.at[roi, name] for name in style.study.grouping_columns[:1]]
+    return " · ".join(filter(None, [style.roi(roi), *conditions]))
+
+
+def label_marks(
+    graph: RoiGraph, style: Style, *, cells: bool = True, ecm: bool = True, opacity: float = 1.0
+) -> list[Marks]:
+    """A layer for each ECM cluster and cell type that the ROI has."""
+    layers = []
+    for code in np.flatnonzero(np.bincount(graph.label)):
+        nodes, label = np.flatnonzero(graph.label == code), graph.labels[code]
+        name, colour = style.name(label), style.colour(label)
+        if nodes[0] >= graph.n_cells and ecm:
+            layers.append(Marks(name, colour, nodes, "patch", graph.patch_um / 2, opacity))
+        elif nodes[0] < graph.n_cells and cells:
+            layers.append(Marks(name, colour, nodes, opacity=opacity))
+    return sorted(layers, key=lambda layer: layer.shape != "patch")
+
+
+def kind_links(graph: RoiGraph, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> list[Links]:
+    opacities: dict[EdgeKind, float] = {"ecm-ecm": 0.45, "cell-ecm": 0.8, "cell-cell": 0.9}
+    return [
+        Links(f"{EDGE_NAMES[kind]} edge", EDGE_COLOURS[kind], graph.edges[kind], opacity=opacity)
+        for kind, opacity in opacities.items()
+        if kind in kinds and len(graph.edges[kind])
+    ]
+
+
+def graph_panel(
+    graph: RoiGraph,
+    style: Style,
+    marks: Sequence[Marks],
+    links: Sequence[Links] = (),
+    picture: Picture | None = None,
+    details: dict[str, np.ndarray] | None = None,
+) -> Panel:
+    title, place = roi_title(graph.roi, style), style.roi(graph.roi)
+    return Panel(title, graph.bounds_um, graph.xy_um, marks, links, picture, details or {}, place)
+
+
+def _packed(values: np.ndarray) -> dict[str, Any]:
+    if values.dtype.kind in "OUS":
+        codes, texts = pd.factorize(values)
+        return {**_packed(codes + 1), "texts": ["", *map(str, texts)]}
+    whole = values.dtype.kind in "iub" and values.min(initial=0) >= 0
+    dtype = np.min_scalar_type(values.max(initial=0) * 1) if whole else np.dtype(np.float32)
+    dtype = np.dtype(np.float64) if dtype.itemsize > 4 else dtype
+    return {"type": dtype.name, "data": base64.b64encode(values.astype(dtype).tobytes()).decode()}
+
+
+def _panel_payload(panel: Panel) -> dict[str, Any]:
+    return {
+        "title": panel.title,
+        "place": panel.place,
+        "bounds": panel.bounds_um,
+        "xy": _packed(panel.xy_um.astype(float)),
+        "picture": panel.picture and asdict(panel.picture),
+        "marks": [{**vars(marks), "nodes": _packed(marks.nodes)} for marks in panel.marks],
+        "links": [{**vars(links), "pairs": _packed(links.pairs)} for links in panel.links],
+        "details": {name: _packed(values) for name, values in panel.details.items()},
+    }

@@ -1,0 +1,57 @@
+"""The one way in which a figure reaches a page."""
+
+from collections.abc import Callable
+from typing import Any
+
+import streamlit as st
+
+from cellecm_core.figures.chart import Chart
+from cellecm_core.figures.style import Style
+from cellecm_core.figures.tissue import TissueView
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.ui import controls, session
+from cellecm_core.ui.text import plain
+from cellecm_core.ui.viewer import tissue_viewer
+from cellecm_core.workflow.stored_settings import cluster_names
+
+
+def page_style() -> Style:
+    """The open study's colours, with the names that the user gave its ECM clusters."""
+    saved, study = session.saved_study(), session.study()
+    return Style(study, cluster_names(saved, study, controls.current(GraphSettings)))
+
+
+def show(
+    build: Callable[[Style], Chart | TissueView],
+    key: str,
+    *,
+    style: Style | None = None,
+    height: int | None = None,
+    clickable: bool = False,
+) -> list[dict[str, Any]]:
+    """Draws a figure with its title and caption, and returns the clicked points if `clickable`.
+
+    `build` takes the style as an argument so that a report can build the figure again with coded
+    names. `height` caps a tissue view.
+    """
+    style = style or page_style()
+    shown = build(style)
+    points: list[dict[str, Any]] = []
+    with st.container(gap="xsmall"):
+        st.markdown(f"**{plain(shown.title)}**")
+        if isinstance(shown, TissueView):
+            tissue_viewer(shown.payload(), key, synthetic=style.study.synthetic, height=height)
+        elif shown.figure is None:
+            st.dataframe(shown.table, hide_index=True)
+        else:
+            event: Any = st.plotly_chart(
+                shown.figure,
+                key=key,
+                on_select="rerun" if clickable else "ignore",
+                selection_mode="points",
+                config={"displaylogo": False},
+                alt=shown.title,
+            )
+            points = event.selection.points if clickable else []
+        st.caption(plain(shown.caption))
+    return points

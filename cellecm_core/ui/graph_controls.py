@@ -1,0 +1,59 @@
+"""The graph's sliders and the ROI picker, which several pages share."""
+
+import streamlit as st
+
+from cellecm_core.figures.style import Style
+from cellecm_core.figures.tissue import roi_title
+from cellecm_core.graph.settings import MOST_CLUSTERS, GraphSettings
+from cellecm_core.study import Study
+from cellecm_core.ui import controls
+
+
+def graph_sliders(study: Study) -> GraphSettings:
+    now = controls.current(GraphSettings)
+    if study.has_ecm:
+        controls.setting(GraphSettings, "patch_size_um", max_value=max(25.0, now.patch_size_um))
+        counts = ["auto", *range(2, MOST_CLUSTERS + 1)]
+        controls.choice(GraphSettings, "k_ecm", counts, st.select_slider)
+    controls.setting(GraphSettings, "n_edge")
+    controls.setting(GraphSettings, "dmax_cc_um", max_value=max(60.0, now.dmax_cc_um))
+    if study.has_ecm:
+        controls.setting(GraphSettings, "dmax_ce_um", max_value=max(50.0, now.dmax_ce_um))
+        own = {now.dmax_ee_um} if isinstance(now.dmax_ee_um, float) else set()
+        controls.choice(
+            GraphSettings,
+            "dmax_ee_um",
+            ["auto", *sorted({*map(float, range(51)), *own}), "none"],
+            st.select_slider,
+            format_func=lambda cap: cap if isinstance(cap, str) else f"{cap:g} µm",
+        )
+    return controls.current(GraphSettings)
+
+
+def graph_settings_expander(study: Study) -> GraphSettings:
+    """For pages that build on the graph. These are the Graph page's own settings."""
+    with st.expander("Graph settings"):
+        return graph_sliders(study)
+
+
+def roi_picker(study: Study, *, second: bool = True) -> list[str]:
+    """One ROI, or two side by side. The choice is shared by all pages."""
+    style = Style(study)
+    titles = {roi: roi_title(roi, style) for roi in study.rois}
+    first = st.selectbox(
+        "ROI",
+        study.rois,
+        format_func=titles.__getitem__,
+        label_visibility="collapsed",
+        **controls.remembered("roi", study.rois[0], titles.__contains__),
+    )
+    if not second or len(study.rois) < 2:
+        return [first]
+    other = st.selectbox(
+        "Second ROI",
+        ["", *study.rois],
+        format_func=lambda roi: titles.get(roi, "Compare with…"),
+        label_visibility="collapsed",
+        **controls.remembered("second_roi", "", titles.__contains__),
+    )
+    return [first, other] if other else [first]

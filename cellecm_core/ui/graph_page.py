@@ -1,0 +1,114 @@
+"""The parts of the Graph page."""
+
+import streamlit as st
+
+from cellecm_core.figures import graph as figures
+from cellecm_core.figures.composite import CHANNEL_COLOURS, Picture, composite, default_channels
+from cellecm_core.figures.style import EDGE_NAMES
+from cellecm_core.graph.clusters import EcmClusters
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.statistics import GraphStatistics
+from cellecm_core.study import Study
+from cellecm_core.ui import controls, session
+from cellecm_core.ui.display import show
+from cellecm_core.ui.names import name_inputs
+from cellecm_core.workflow.stored_settings import cluster_names_key
+
+_LAYERS = {"cells": "Cells", "ecm": "ECM clusters"} | {
+    kind: f"{name} edges" for kind, name in EDGE_NAMES.items()
+}
+
+
+def layer_picker(study: Study) -> list[str]:
+    """The paper's four views, which are presets for the single layers."""
+    if not study.has_ecm:
+        return list(figures.VIEWS["Cell"])
+    saved, view_key = session.saved_study(), session.key("view")
+    arguments = controls.remembered("layers", list(figures.VIEWS["Joint"]))
+    layers = set(st.session_state[arguments["key"]])
+    st.session_state[view_key] = next(
+        (view for view, preset in figures.VIEWS.items() if set(preset) == layers), None
+    )
+
+    def apply_view() -> None:
+        if view := st.session_state[view_key]:
+            saved.update(controls.DISPLAY, {"layers": figures.VIEWS[view]})
+
+    st.segmented_control(
+        "View",
+        list(figures.VIEWS),
+        key=view_key,
+        on_change=apply_view,
+        label_visibility="collapsed",
+    )
+    with st.popover("Layers", icon=":material/layers:"):
+        return st.pills(
+            "Layers",
+            list(_LAYERS),
+            selection_mode="multi",
+            format_func=_LAYERS.__getitem__,
+            **arguments,
+        )
+
+
+def image_picker(study: Study, rois: list[str]) -> list[Picture | None]:
+    if not study.images:
+        return []
+    with st.popover("Image", icon=":material/image:"):
+        shown = st.toggle("Show the image", **controls.remembered("image", False))
+        channels = st.multiselect(
+            "Channels",
+            study.channels,
+            max_selections=len(CHANNEL_COLOURS),
+            disabled=not shown,
+            **controls.remembered(
+                "channels", default_channels(study), lambda names: set(names) <= set(study.channels)
+            ),
+        )
+        black, full = st.slider(
+            "Contrast",
+            0,
+            200,
+            step=5,
+            format="%d%%",
+            disabled=not shown,
+            help="The black and the full level, as shares of each channel's brightest signal.",
+            **controls.remembered("contrast", (0, 100)),
+        )
+    contrast = black / 100, full / 100
+    return [composite(study, roi, channels, contrast=contrast) for roi in rois] if shown else []
+
+
+def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings) -> None:
+    heatmap, names = st.columns([3, 1], gap="large")
+    with heatmap:
+        show(lambda style: figures.cluster_heatmap(clusters, style), "clusters")
+        if settings.k_ecm == "auto":
+            show(lambda style: figures.silhouette_chart(clusters), "silhouettes")
+    with names:
+        strongest = [clusters.model.markers[row.argmax()] for row in clusters.profiles[1:]]
+        hints = [f"rich in {marker}" for marker in strongest]
+        name_inputs(cluster_names_key(study, settings), clusters.labels, hints)
+
+
+def statistics_section(study: Study, statistics: GraphStatistics) -> None:
+    rois = statistics.rois
+    cells = max(rois["cells"].sum(), 1)
+    metrics = {
+        "Nodes": f"{rois['cells'].sum() + rois['ecm_nodes'].sum():,}",
+        "Edges": f"{rois.filter(like='_edges').sum().sum():,}",
+        "Components per ROI": f"{rois['components'].median():,.0f}",
+        "Isolated cells": f"{rois['isolated_cells'].sum() / cells:.1%}",
+        "Cell assortativity": f"{rois['cell_assortativity'].median():.2f}",
+    }
+    if study.has_ecm:
+        metrics["Cells touching ECM"] = f"{rois['cells_touching_ecm'].sum() / cells:.0%}"
+    st.markdown("**The whole cohort**")
+    for column, (label, value) in zip(st.columns(len(metrics)), metrics.items(), strict=True):
+        column.metric(label, value.replace("nan", "–"), border=True)
+    left, right = st.columns(2, gap="large")
+    with left:
+        show(lambda style: figures.degree_chart(statistics), "degrees")
+    with right:
+        show(lambda style: figures.length_chart(statistics), "lengths")
+    show(lambda style: figures.roi_statistics_table(statistics, style), "roi-statistics")

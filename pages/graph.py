@@ -1,0 +1,45 @@
+import streamlit as st
+
+from cellecm_core.figures.graph import graph_view
+from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.statistics import graph_statistics
+from cellecm_core.ui import controls, graph_page
+from cellecm_core.ui.display import show
+from cellecm_core.ui.frame import heading, page_path
+from cellecm_core.ui.graph_controls import graph_sliders, roi_picker
+from cellecm_core.ui.reproduce import reproduce
+
+study = heading("What do the settings do to my tissue?")
+
+with st.sidebar:
+    graph_sliders(study)
+    if study.has_ecm:
+        with st.expander("Clustering details"):
+            for name in ("scaling", "background", "seed"):
+                controls.setting(GraphSettings, name)
+    else:
+        st.caption("This graph is cells only. ECM nodes need images and ECM markers.")
+        st.page_link(page_path("data"), label="Go to the Data page")
+    st.button(
+        "Reset to defaults",
+        type="tertiary",
+        icon=":material/restart_alt:",
+        on_click=lambda: controls.store(GraphSettings, **dict.fromkeys(GraphSettings.model_fields)),
+    )
+settings = controls.current(GraphSettings)
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    rois = roi_picker(study)
+    layers = graph_page.layer_picker(study)
+    pictures = graph_page.image_picker(study, rois)
+
+# Only the ROIs on screen are built before the picture goes out; the cohort follows below.
+clusters = clusters_if_any(study, settings)
+graphs = [roi_graph(study, roi, clusters, settings) for roi in rois]
+show(lambda style: graph_view(graphs, style, layers, pictures), "graph")
+
+if clusters:
+    graph_page.cluster_section(study, clusters, settings)
+graph_page.statistics_section(study, graph_statistics(study, settings))
+reproduce("graph", "build_graphs", settings)

@@ -1,0 +1,84 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from cellecm_core.io.options import ImportOptions
+from cellecm_core.simulate.lung import lung_cohort
+from cellecm_core.simulate.writer import write_simulation
+from cellecm_core.workflow.studies import save_study
+from cellecm_core.workflow.workspace import Workspace
+from tests.support import dashboard
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _never_the_real_workspace(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("CELLECM_HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    """An empty workspace and cache, for this test alone."""
+    monkeypatch.setenv("CELLECM_HOME", str(tmp_path / "home"))
+    return Workspace.default()
+
+
+@pytest.fixture
+def save(workspace):
+    """Saves a folder as a study of the test's workspace."""
+    return lambda folder, **options: save_study(workspace, folder, ImportOptions(**options))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("CELLECM_TEST_DATA") or dashboard.ROOT.parent / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip(f"no real data in {folder}; set CELLECM_TEST_DATA")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def small_lung_folder(tmp_path_factory):
+    """Eight mice with one small ROI each, in the plain layout. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("cohorts") / "small_lung"
+    write_simulation(lung_cohort(1, mice=(4, 4), rois_per_mouse=1, shape=(300, 340)), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not dashboard.chromium_path():
+        pytest.skip("no Chromium on PATH; install it or set CELLECM_CHROMIUM")
+    with dashboard.chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def tab(browser):
+    """A browser tab that must make no outside request."""
+    page = dashboard.new_tab(browser)
+    yield page
+    page.context.close()
+    assert not page.outside_requests
+    assert not page.script_errors
+
+
+@pytest.fixture
+def server(workspace):
+    """The address of a dashboard on the test's workspace."""
+    with dashboard.serving(workspace.root) as address:
+        yield address

@@ -1,0 +1,96 @@
+"""A real dashboard server, and Chromium to drive it. Benchmarks use these too."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from playwright.sync_api import expect, sync_playwright
+
+ROOT = Path(__file__).parents[2]
+PATIENCE_MS = 120_000
+
+
+def chromium_path():
+    found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+    return os.environ.get("CELLECM_CHROMIUM") or next(filter(None, found), None)
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def serving(home, *words, command=(sys.executable, "-m", "cellecm_core"), cwd=ROOT, port=None):
+    """Runs the dashboard on a workspace, and yields its address."""
+    port = port or free_port()
+    server = subprocess.Popen(
+        [*command, *(words or ["--no-browser"]), "--port", str(port)],
+        cwd=cwd,
+        env={**os.environ, "CELLECM_HOME": str(home)},
+        stdout=subprocess.DEVNULL,
+    )
+    address = f"http://127.0.0.1:{port}"
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    try:
+        deadline = time.monotonic() + PATIENCE_MS / 1000
+        while True:
+            try:
+                direct.open(f"{address}/_stcore/health", timeout=5).close()
+                break
+            except OSError:
+                assert server.poll() is None and time.monotonic() < deadline, "no server came up"
+                time.sleep(0.05)
+        yield address
+    finally:
+        server.kill()
+        server.wait()
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium_path(), args=["--disable-gpu", "--disable-quic"]
+        )
+        yield browser
+        browser.close()
+
+
+def new_tab(browser, width=1440, height=900, **options):
+    """A tab of its own user. `outside_requests` lists whatever it asked of other hosts."""
+    context = browser.new_context(viewport={"width": width, "height": height}, **options)
+    tab = context.new_page()
+    tab.set_default_timeout(PATIENCE_MS)
+    expect.set_options(timeout=PATIENCE_MS)
+    tab.outside_requests, tab.script_errors = [], []
+
+    def note(request):
+        url = urlsplit(request.url)
+        if url.scheme in ("http", "https") and url.hostname != "127.0.0.1":
+            tab.outside_requests.append(request.url)
+
+    tab.on("request", note)
+    tab.on("pageerror", lambda error: tab.script_errors.append(str(error)))
+    return tab
+
+
+def settle(tab):
+    """Waits until the page has stopped running, and checks that it raised nothing."""
+    for _ in range(2):
+        tab.wait_for_timeout(350)
+        tab.wait_for_selector('[data-testid="stApp"][data-test-script-state="notRunning"]')
+    assert not tab.get_by_test_id("stException").all_inner_texts()
+
+
+def go_to(tab, page_title):
+    tab.get_by_test_id("stTopNavLink").filter(has_text=page_title).first.click()
+    settle(tab)
