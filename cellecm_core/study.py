@@ -72,6 +72,7 @@ class Study:
         sorted by ROI, y, x and type, so that no result depends on the order of the input.
     samples: indexed by ROI. `pixel_size_um` is a number (NaN where no pixels are involved);
         `subject` and all other columns are text, with "" for a blank.
+    unused_samples: the rows of the sample sheet whose ROI has neither cells nor an image.
     masks: label images with one channel.
     notes: what the input check found; shown with the data and listed with every result.
     """
@@ -85,6 +86,7 @@ class Study:
     immune_types: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     synthetic: bool = False
+    unused_samples: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @classmethod
     def assemble(
@@ -116,9 +118,10 @@ class Study:
         if "cell_id" not in cells:
             cells["cell_id"] = cells.groupby("roi", observed=True).cumcount() + 1
         measurements = [column for column in cells if column not in CELL_COLUMNS]
-        return cls(
-            name, cells[[*CELL_COLUMNS, *measurements]], _sheet_for(sheet, rois), images, **fields
-        )
+        cells = cells[[*CELL_COLUMNS, *measurements]]
+        unused = sorted(set(sheet.index) - set(rois), key=natural_key)
+        fields.setdefault("unused_samples", _sheet_for(sheet, unused))
+        return cls(name, cells, _sheet_for(sheet, rois), images, **fields)
 
     @cached_property
     def rois(self) -> tuple[str, ...]:
@@ -202,7 +205,9 @@ class Study:
     def _table_digests(self) -> dict[str, str]:
         return {
             "cells": digest_of(table_digest(self.cells), self.rois, self.immune_types),
-            "samples": table_digest(self.samples.reset_index()),
+            "samples": digest_of(
+                [table_digest(sheet.reset_index()) for sheet in (self.samples, self.unused_samples)]
+            ),
         }
 
     @cached_property
