@@ -1,0 +1,1 @@
+"""Analyses of Cell-ECM graphs: niches, interactions and tuning."""
