@@ -1,0 +1,41 @@
+"""Proposals made from names alone. The user sees each one and can overrule it."""
+
+import re
+from collections.abc import Iterable
+
+_IMMUNE = re.compile(
+    r"immune|lymphocyt|leu[ck]ocyt|myeloid|macro|mono|neutro|eosino|baso(phil)?s?\b|granulocyt"
+    r"|dendrit|microgli|kupffer|langerhans|plasma(?! ?membrane)|(cytotoxic|helper|regulatory)"
+    r"|\b(mast|macs?|m[12]|tams?|[cmp]?dcs?\d?|nkt?|ilcs?\d?|mdscs?|apcs?|pmns?|ctls?|tils?)\b"
+    r"|\b([tb]|[tb]cells?|t?regs?|th\d*|tc|tfh|trm|tem|tcm|gdt)\b"
+    r"|\b(cd(3|3e|4|8|8a|14|15|19|20|45|56|68|163|11b|11c)(t|tcells?)?|foxp3)\b"
+)
+_NOT_IMMUNE = re.compile(
+    r"\bnon ?immune|epitheli|endotheli|fibro|stroma|\b(tumou?r|cancer)\b(?! (assoc|infilt))"
+)
+_NEGATIVE_MARKER = re.compile(r"\w+(-(?![a-z0-9])|\s?neg\b)")
+_ECM = re.compile(
+    r"collagen|\bcol ?([ivx]+|\d+(a\d)?)\b|laminin|\blam[abc]\d|fibronectin|\bfn1?\b|elastin|\beln\b"
+    r"|fibrinogen|fibrillin|fibulin|tenascin|\btnc\b|periostin|postn|versican|vcan|decorin|biglycan"
+    r"|lumican|aggrecan|perlecan|nidogen|vitronectin|thrombospondin|osteopontin|hyaluron|\bhabp?\b"
+    r"|heparan|chondroitin|\b(hs|cs|ecm)\b"
+)
+
+
+def suggest_immune_types(names: Iterable[str]) -> tuple[str, ...]:
+    """The cell types whose names sound immune, in the order given."""
+    return tuple(name for name in names if _sounds_immune(name))
+
+
+def suggest_ecm_markers(names: Iterable[str]) -> tuple[str, ...]:
+    """The channels that are named after a matrix molecule, in the order given."""
+    return tuple(name for name in names if _ECM.search(_words(name)))
+
+
+def _sounds_immune(name: str) -> bool:
+    words = _words(_NEGATIVE_MARKER.sub(" ", name.casefold()))
+    return bool(_IMMUNE.search(words)) and not _NOT_IMMUNE.search(words)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_]+", " ", name.casefold())
