@@ -1,0 +1,1 @@
+"""Whole-graph classification: folds, baselines, the network, explanations and saved models."""
