@@ -1,0 +1,32 @@
+"""How well two labelings of the same items agree, whatever their numbering."""
+
+import numpy as np
+
+
+def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Counts for each pair of whole-number labels."""
+    shape = int(first.max()) + 1, int(second.max()) + 1
+    slots = np.ravel_multi_index((first, second), shape)
+    return np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def adjusted_rand_index(first: np.ndarray, second: np.ndarray) -> float:
+    table = contingency(first, second).astype(float)
+    both, rows, columns, every = (
+        np.sum(counts * (counts - 1))
+        for counts in (table, table.sum(axis=1), table.sum(axis=0), table.sum())
+    )
+    chance = rows * columns / max(every, 1)
+    room = (rows + columns) / 2 - chance
+    return float((both - chance) / room) if room else 1.0
+
+
+def normalised_mutual_information(first: np.ndarray, second: np.ndarray) -> float:
+    """Normalised by the arithmetic mean of the two entropies."""
+    table = contingency(first, second) / len(first)
+    joint, rows, columns = (
+        -np.sum(shares[shares > 0] * np.log(shares[shares > 0]))
+        for shares in (table, table.sum(axis=1), table.sum(axis=0))
+    )
+    total = rows + columns
+    return float(2 * (total - joint) / total) if total > 1e-12 else 1.0

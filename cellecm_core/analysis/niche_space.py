@@ -1,0 +1,103 @@
+"""The chosen cells of a cohort, and the features in which their niches are found."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellecm_core.analysis.communities import COMMUNITY_METHODS, cell_communities
+from cellecm_core.analysis.lisa import local_l
+from cellecm_core.analysis.settings import NicheSpaceSettings
+from cellecm_core.errors import InputError, listing
+from cellecm_core.graph.build import build_graphs
+from cellecm_core.graph.model import CohortGraph, RoiGraph
+from cellecm_core.io.suggestions import suggest_immune_types
+from cellecm_core.study import Study
+from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.workflow.steps import step
+
+
+@dataclass(frozen=True, eq=False)
+class NicheSpace:
+    """rows: the chosen cells' places in `study.cells`.
+    neighbours: (cell, label) counts of `labels`. features: (cell, feature) to cluster.
+    """
+
+    types: tuple[str, ...]
+    labels: tuple[str, ...]
+    rows: np.ndarray
+    neighbours: np.ndarray
+    features: np.ndarray
+
+
+def immune_types(study: Study) -> tuple[str, ...]:
+    """Those that the user marked, else those whose names look immune."""
+    marked = set(study.immune_types or suggest_immune_types(study.cell_types))
+    return tuple(name for name in study.cell_types if name in marked)
+
+
+def chosen_types(study: Study, names: Sequence[str]) -> tuple[str, ...]:
+    """The study's spelling and order. No names means the immune types, or else all."""
+    if not names:
+        return immune_types(study) or study.cell_types
+    chosen: set[str] = set()
+    for name in names:
+        alike = [own for own in study.cell_types if own.casefold() == name.strip().casefold()]
+        if not alike and name.strip().casefold() != "all":
+            raise InputError(
+                f"There is no cell type '{name}'. Choose --types from "
+                f"{listing(study.cell_types, most=30)}, or all."
+            )
+        chosen.update([name] if name in alike else alike or study.cell_types)
+    return tuple(name for name in study.cell_types if name in chosen)
+
+
+@step(version=1, reads=("images", "cells"), on_disk=False)
+def niche_space(study: Study, settings: NicheSpaceSettings) -> NicheSpace:
+    chosen_types(study, settings.types)  # A mistyped name fails before the long part.
+    by_community = settings.clustering in COMMUNITY_METHODS
+    communities = cell_communities(study, settings) if by_community else {}
+    return space_in(study, build_graphs(study, settings), communities, settings)
+
+
+def space_in(
+    study: Study,
+    cohort: CohortGraph,
+    communities: dict[str, np.ndarray],
+    settings: NicheSpaceSettings,
+) -> NicheSpace:
+    types = chosen_types(study, settings.types)
+    if settings.clustering == "lisa" and not settings.radii_um:
+        raise InputError("LISA needs at least one radius. Give --radii, such as 10,20,50.")
+    labels = cohort.cell_types if settings.graph == "cell" else cohort.labels
+    is_chosen = np.isin(cohort.cell_types, types)
+
+    def describe(graph: RoiGraph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        cells = np.flatnonzero(is_chosen[graph.label[: graph.n_cells]])
+        features = neighbours = neighbour_counts(graph)[cells, : len(labels)].astype(np.float32)
+        if settings.clustering == "lisa":
+            features = local_l(graph, cells, len(labels), settings.radii_um)
+        elif communities:
+            community = np.unique(communities[graph.roi][cells], return_inverse=True)[1]
+            sizes = np.bincount(community).astype(np.float32)
+            features = group_sums(neighbours, community, len(sizes))[community]
+            features = features.astype(np.float32) / sizes[community, None]
+        return cells + study.cell_rows(graph.roi).start, neighbours, features
+
+    parts = map_tasks(describe, cohort.rois.values(), "Describing neighbourhoods")
+    rows, neighbours, features = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return NicheSpace(types, labels, rows, neighbours, features)
+
+
+def neighbour_counts(graph: RoiGraph) -> np.ndarray:
+    """(cell, label) neighbours of each cell type and ECM cluster."""
+    size = len(graph.labels)
+    pairs = graph.edges["cell-cell"]
+    cell, other = np.concatenate([pairs, pairs[:, ::-1], graph.edges["cell-ecm"]]).T
+    slots = cell.astype(np.int64) * size + graph.label[other]
+    return np.bincount(slots, minlength=graph.n_cells * size).reshape(-1, size)
+
+
+def group_sums(values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    """(group, column) sums of (row, column) values."""
+    return np.column_stack([np.bincount(groups, column, n_groups) for column in values.T])

@@ -1,0 +1,96 @@
+"""Niches fitted once over the cohort, so that IDIN-2 means the same in every ROI."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analysis.comparison import (
+    Comparison,
+    compare_conditions,
+    condition_column,
+    with_samples,
+)
+from cellecm_core.analysis.niche_space import NicheSpace, group_sums, immune_types, niche_space
+from cellecm_core.analysis.settings import NicheSettings
+from cellecm_core.errors import InputError, listing
+from cellecm_core.graph.kmeans import fit_centres, nearest_centre
+from cellecm_core.study import Study
+from cellecm_core.workflow.progress import stage
+from cellecm_core.workflow.steps import step
+
+FITTED_CELLS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Niches:
+    """Niches are numbered from the largest. There are fewer than K where cells are too alike.
+
+    cells: roi, node, label, x_um, y_um and niche of each cell of the chosen `types`.
+    proportions: roi, niche, cells, proportion, subject and condition. `proportion` is of the
+        ROI's chosen cells, and NaN where it has none.
+    interactions: niche, label and `neighbours`, the mean number of that label per cell.
+    composition: niche, cell_type, cells, and their `share` of the niche.
+    """
+
+    settings: NicheSettings
+    types: tuple[str, ...]
+    labels: tuple[str, ...]
+    cells: pd.DataFrame
+    proportions: pd.DataFrame
+    interactions: pd.DataFrame
+    composition: pd.DataFrame
+    comparison: Comparison
+
+
+@step(version=1)
+def find_niches(study: Study, settings: NicheSettings) -> Niches:
+    """Interaction-Defined Immune Niches, or the niches of any other `types`."""
+    condition_column(study, settings.by)  # A mistyped column fails before the long part.
+    space = niche_space(study, settings)
+    with stage("Clustering neighbourhoods"):
+        return niches_in(study, space, settings)
+
+
+def fitted_sample(n_cells: int, seed: int) -> np.ndarray:
+    """The cells that centres are fitted on, in random order."""
+    return np.random.default_rng(seed).choice(n_cells, min(n_cells, FITTED_CELLS), replace=False)
+
+
+def niches_in(study: Study, space: NicheSpace, settings: NicheSettings) -> Niches:
+    if len(space.rows) < settings.k:
+        raise InputError(
+            f"{len(space.rows)} cells of {listing(space.types)} cannot form {settings.k} niches. "
+            "Choose more --types or a lower --k."
+        )
+    sample = space.features[fitted_sample(len(space.rows), settings.seed)]
+    niche = nearest_centre(space.features, fit_centres(sample, settings.k, settings.seed))
+    sizes = np.bincount(niche)
+    niche = np.argsort(np.argsort(-sizes, kind="stable"))[niche]
+    prefix = "IDIN" if set(space.types) <= set(immune_types(study)) else "Niche"
+    labels = tuple(f"{prefix}-{number + 1}" for number in range(np.count_nonzero(sizes)))
+
+    chosen = study.cells[["roi", "cell_type", "x_um", "y_um"]].take(space.rows)
+    roi = chosen["roi"].cat.codes.to_numpy()
+    first_rows = np.array([study.cell_rows(name).start for name in study.rois])
+    cells = chosen.rename(columns={"cell_type": "label"}).reset_index(drop=True)
+    cells.insert(1, "node", space.rows - first_rows[roi])
+    cells["niche"] = pd.Categorical.from_codes(niche, labels)
+
+    column = condition_column(study, settings.by)
+    proportions = with_samples(_shares(cells, "roi", "niche", "proportion"), study, column)
+    composition = _shares(cells, "niche", "label", "share").rename(columns={"label": "cell_type"})
+    composition = composition[composition["cell_type"].isin(space.types)].reset_index(drop=True)
+    means = group_sums(space.neighbours, niche, len(labels)) / np.bincount(niche)[:, None]
+    pairs = pd.MultiIndex.from_product([labels, space.labels], names=["niche", "label"])
+    interactions = pairs.to_frame(index=False).assign(neighbours=means.ravel())
+    comparison = compare_conditions(study, proportions, ["niche"], "proportion", column)
+    return Niches(
+        settings, space.types, labels, cells, proportions, interactions, composition, comparison
+    )
+
+
+def _shares(cells: pd.DataFrame, whole: str, part: str, name: str) -> pd.DataFrame:
+    table = cells.groupby([whole, part], observed=False).size().rename("cells").reset_index()
+    totals = table.groupby(whole, observed=False)["cells"].transform("sum")
+    return table.assign(**{name: table["cells"] / totals})

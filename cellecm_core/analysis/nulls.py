@@ -1,0 +1,94 @@
+"""Label draws under the two nulls, as uint8 (node, draw).
+
+Draws lie side by side in memory, so that one vector instruction serves many of them.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numba
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+DRAWS_AT_ONCE = 256
+_RASTER_UM = 3.0
+_MOST_RASTER_PIXELS = 4_000_000
+
+
+def shuffled(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Uniformly random orders of `labels`."""
+    ends = np.cumsum(np.bincount(labels))[:-1].astype(np.uint32)
+    state = rng.integers(1, 2**32, (4, DRAWS_AT_ONCE), dtype=np.uint32)
+    draws = np.zeros((len(labels), DRAWS_AT_ONCE), np.uint8)
+    _deal(np.repeat(ends[:, None], DRAWS_AT_ONCE, axis=1), *state, draws)
+    return draws
+
+
+@dataclass(frozen=True, eq=False)
+class TypeMap:
+    """The type of the nearest cell at each spot of an ROI, and the pixel that holds each cell."""
+
+    raster: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+
+    @classmethod
+    def of(cls, xy_um: np.ndarray, labels: np.ndarray) -> Self:
+        """Spans the cells rather than the image, whose margins may hold no tissue."""
+        offsets = xy_um - xy_um.min(axis=0)
+        area_um2 = float(np.prod(offsets.max(axis=0) + _RASTER_UM))
+        pixel_um = max(_RASTER_UM, math.sqrt(area_um2 / _MOST_RASTER_PIXELS))
+        columns, rows = np.ascontiguousarray((offsets / pixel_um).T, dtype=np.uint32)
+        seeds = np.full((rows.max() + 1, columns.max() + 1), -1, np.int16)
+        seeds[rows, columns] = labels
+        nearest = distance_transform_edt(seeds < 0, return_distances=False, return_indices=True)
+        return cls(seeds[tuple(nearest)].astype(np.uint8), rows, columns)
+
+    def shifted(self, rng: np.random.Generator) -> np.ndarray:
+        """Each cell takes the type found one random offset away, wrapping at the edges."""
+        down, right = (rng.integers(side, size=DRAWS_AT_ONCE) for side in self.raster.shape)
+        tiled = np.tile(self.raster, (2, 2))
+        places = self.rows * np.uint32(tiled.shape[1]) + self.columns
+        draws = np.empty((len(places), DRAWS_AT_ONCE), np.uint8)
+        _look_up(tiled.ravel(), places, (down * tiled.shape[1] + right).astype(np.uint32), draws)
+        return draws
+
+
+@numba.njit(nogil=True, cache=True)
+def _deal(
+    ends: np.ndarray,
+    s0: np.ndarray,
+    s1: np.ndarray,
+    s2: np.ndarray,
+    s3: np.ndarray,
+    draws: np.ndarray,
+) -> None:
+    """Deals labels without replacement. `ends` is the running total of those that remain."""
+    u32 = np.uint32
+    width = draws.shape[1]
+    ticket = np.empty(width, np.uint32)
+    for node in range(len(draws)):
+        remaining = u32(len(draws) - node)
+        for draw in range(width):  # One xoshiro128+ generator for each draw.
+            a, b, c, d = s0[draw], s1[draw], u32(s2[draw] ^ s0[draw]), u32(s3[draw] ^ s1[draw])
+            ticket[draw] = (np.uint64(u32(a + s3[draw])) * np.uint64(remaining)) >> np.uint64(32)
+            s0[draw], s1[draw], s2[draw] = a ^ d, b ^ c, c ^ u32(b << u32(9))
+            s3[draw] = u32(d << u32(11)) | u32(d >> u32(21))
+        dealt = draws[node]
+        for label in range(len(ends)):
+            end = ends[label]
+            for draw in range(width):
+                past = ticket[draw] >= end[draw]
+                dealt[draw] += np.uint8(past)
+                end[draw] -= u32(not past)
+
+
+@numba.njit(nogil=True, cache=True)
+def _look_up(
+    raster: np.ndarray, places: np.ndarray, offsets: np.ndarray, draws: np.ndarray
+) -> None:
+    for node in range(len(places)):
+        place, row = places[node], draws[node]
+        for draw in range(len(offsets)):
+            row[draw] = raster[place + offsets[draw]]

@@ -1,0 +1,90 @@
+"""The silhouette of ECM clusters over a grid of P_size and K_ECM, with a picture of each."""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analysis.settings import MapSettings
+from cellecm_core.errors import InputError
+from cellecm_core.graph.clusters import cluster_patches
+from cellecm_core.graph.patches import Lattice, Patches, block_means
+from cellecm_core.graph.settings import ClusterSettings
+from cellecm_core.study import Study
+from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.workflow.steps import step
+
+PATCH_SIZES_UM = (3.0, 5.0, 10.0, 15.0)
+CLUSTER_COUNTS = (2, 3, 4, 5, 6, 7, 8)
+MOST_ROIS = 8
+_SAMPLED_AREA_UM2 = 5e6
+_THUMBNAIL_UM = 420
+
+
+@dataclass(frozen=True, eq=False)
+class SilhouetteMap:
+    """table: patch_size_um, k_ecm and silhouette, fitted on `rois`.
+    thumbnails: for each row of the table, cluster numbers in the middle of `shown_roi`.
+    """
+
+    rois: tuple[str, ...]
+    shown_roi: str
+    table: pd.DataFrame
+    thumbnails: list[np.ndarray]
+
+
+@step(version=1, reads=("images",))
+def map_silhouettes(study: Study, settings: MapSettings) -> SilhouetteMap:
+    """Reads each sampled image once, and keeps none of its clusterings in the cache."""
+    if not study.has_ecm:
+        raise InputError("A silhouette map needs images and ECM markers (--ecm).")
+    rois = _spread_rois(study)
+    lattices = {
+        size: {roi: Lattice.of(study, roi, size) for roi in rois} for size in PATCH_SIZES_UM
+    }
+
+    def average(roi: str) -> dict[float, np.ndarray]:
+        planes = study.images[roi].read(study.ecm_markers)
+        return {
+            size: np.stack([block_means(plane, own[roi].patch_px) for plane in planes])
+            for size, own in lattices.items()
+        }
+
+    means = dict(zip(rois, map_tasks(average, rois, "Averaging patches"), strict=True))
+    patches = {
+        size: Patches(study.ecm_markers, own, {roi: means[roi][size] for roi in rois})
+        for size, own in lattices.items()
+    }
+    grid = list(product(PATCH_SIZES_UM, CLUSTER_COUNTS))
+
+    def fit(point: tuple[float, int]) -> tuple[float, dict[str, np.ndarray]]:
+        size, k = point
+        own = ClusterSettings.of(settings, patch_size_um=size, k_ecm=k)
+        clusters = cluster_patches(patches[size], own)
+        crops = {roi: _middle(clusters.maps[roi], lattices[size][roi]) for roi in rois}
+        return clusters.silhouettes[k], crops
+
+    scores, crops = zip(*map_tasks(fit, grid, "Clustering patches"), strict=True)
+    shown = max(rois, key=lambda roi: sum(_variety(own[roi]) for own in crops))
+    table = pd.DataFrame(grid, columns=["patch_size_um", "k_ecm"]).assign(silhouette=scores)
+    return SilhouetteMap(rois, shown, table, [own[shown] for own in crops])
+
+
+def _spread_rois(study: Study) -> tuple[str, ...]:
+    rois = [roi for roi in study.rois if roi in study.images]
+    areas = [math.prod(study.images[roi].shape) * study.pixel_size_um(roi) ** 2 for roi in rois]
+    fitting = math.ceil(_SAMPLED_AREA_UM2 / np.nanmean([*areas, 1]))
+    places = np.linspace(0, len(rois) - 1, min(MOST_ROIS, len(rois), fitting))
+    return tuple(rois[round(place)] for place in places)
+
+
+def _middle(numbers: np.ndarray, lattice: Lattice) -> np.ndarray:
+    side = max(1, min(*numbers.shape, round(_THUMBNAIL_UM / lattice.side_um)))
+    top, left = ((length - side) // 2 for length in numbers.shape)
+    return numbers[top : top + side, left : left + side].copy()
+
+
+def _variety(numbers: np.ndarray) -> float:
+    return 1 - float(np.square(np.bincount(numbers.ravel()) / numbers.size).sum())
