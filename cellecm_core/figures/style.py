@@ -12,7 +12,7 @@ from cellecm_core.study import ECM_LABEL, Study
 CELL_COLOURS = (
     *("#e6194b", "#2f6fed", "#21b84b", "#ff8a00", "#a335e0", "#00c2e0", "#f032c8", "#b5d400"),
     *("#ffd21f", "#008577", "#9a5b24", "#ff9bb5", "#8f9bff", "#a3123f", "#3de8b0", "#6b7d00"),
-    *("#4a35b8", "#ff6f59", "#7d8594", "#c98bf0", "#0a6a9c", "#d9a066", "#1d7a2b", "#8c3a86"),
+    *("#4a35b8", "#ff6f59", "#7d8594", "#c98bf0", "#0a6a9c", "#c98a4b", "#1d7a2b", "#8c3a86"),
     *("#8ef06a", "#c23a00", "#a8d4ff", "#b38f00", "#d1508a", "#5b5bff"),
 )
 # Paler than the cells, which are drawn on top of them.

@@ -26,12 +26,10 @@ def fit_centres(points: np.ndarray, k: int, seed: int) -> np.ndarray:
     points = np.ascontiguousarray(points, dtype=np.float64)
     scouts = points[rng.permutation(len(points))[:_SCOUTING_POINTS]]
     tolerance = 1e-5 * float(points.std()) + 1e-12
-    candidates = [
-        kmeans(scouts, _spread_centres(scouts, k, rng), thresh=10 * tolerance, check_finite=False)[
-            0
-        ]
-        for _ in range(_RESTARTS)
-    ]
+    starts = [_spread_centres(scouts, k, rng) for _ in range(_RESTARTS)]
+    if len(starts[0]) == 1:  # SciPy would read a single value as the number of clusters.
+        return points.mean(axis=0, keepdims=True)
+    candidates = [kmeans(scouts, start, thresh=10 * tolerance)[0] for start in starts]
     best = min(candidates, key=lambda centres: np.square(vq(points, centres, False)[1]).sum())
     return kmeans(points, best, thresh=tolerance, check_finite=False)[0]
 

@@ -1,6 +1,6 @@
 """The Cell-ECM graph, as arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -108,9 +108,12 @@ class CohortGraph:
         return self.cell_types + self.ecm_labels
 
     def node_table(self) -> pd.DataFrame:
-        tables = [graph.node_table() for graph in self.rois.values()]
-        return pd.concat(tables, ignore_index=True)
+        return self._stacked(RoiGraph.node_table)
 
     def edge_table(self) -> pd.DataFrame:
-        tables = [graph.edge_table() for graph in self.rois.values()]
+        return self._stacked(RoiGraph.edge_table)
+
+    def _stacked(self, table_of: Callable[[RoiGraph], pd.DataFrame]) -> pd.DataFrame:
+        roi = pd.CategoricalDtype(list(self.rois))
+        tables = [table_of(graph).astype({"roi": roi}) for graph in self.rois.values()]
         return pd.concat(tables, ignore_index=True)

@@ -11,8 +11,11 @@ def app_folder() -> Path:
 
 def run_dashboard(options: dict[str, object]) -> None:
     """`options` are Streamlit's, by their names in config.toml."""
+    from streamlit import net_util
     from streamlit.web import cli
 
+    # Streamlit asks an outside service for this machine's address when it meets an unknown origin.
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
     # As a flag, loopback also beats a STREAMLIT_SERVER_ADDRESS meant for some other app.
     options = {"server.address": "127.0.0.1", **options}
     flags = [
