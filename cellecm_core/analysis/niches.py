@@ -13,6 +13,7 @@ from cellecm_core.analysis.comparison import (
 )
 from cellecm_core.analysis.niche_space import NicheSpace, group_sums, immune_types, niche_space
 from cellecm_core.analysis.settings import NicheSettings
+from cellecm_core.digests import array_digest
 from cellecm_core.errors import InputError, listing
 from cellecm_core.graph.kmeans import fit_centres, nearest_centre
 from cellecm_core.study import Study
@@ -41,6 +42,11 @@ class Niches:
     interactions: pd.DataFrame
     composition: pd.DataFrame
     comparison: Comparison
+
+    @property
+    def names_key(self) -> str:
+        """Names belong to one sorting of the cells: in another, IDIN-2 may be another niche."""
+        return f"niches-{array_digest(self.cells['niche'].cat.codes.to_numpy())}"
 
 
 @step(version=1)

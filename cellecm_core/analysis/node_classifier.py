@@ -72,7 +72,7 @@ class CandidateEdges:
 
 
 def _cell_candidates(xy_um: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
-    """(cell, other, rank) for wanted cells. Either end may pick an edge, so the lower rank holds."""
+    """(cell, other, rank) for wanted cells. Either end may pick, so the lower rank holds."""
     found = nearest(xy_um, None, MOST_NEIGHBOURS, LONGEST_UM)
     picks, picked = (
         np.nonzero((found >= 0) & wanted[:, None]),

@@ -1,0 +1,107 @@
+"""The parts of the Interactions page."""
+
+import streamlit as st
+
+from cellecm_core.analysis.interactions import Interactions, measure_interactions, permutation_tests
+from cellecm_core.analysis.settings import InteractionSettings
+from cellecm_core.figures import interactions as figures
+from cellecm_core.figures.chart import Chart
+from cellecm_core.figures.comparison import Contrast
+from cellecm_core.figures.style import Style
+from cellecm_core.study import Study
+from cellecm_core.ui import analysis_controls as shared
+from cellecm_core.ui import controls, session
+from cellecm_core.ui.display import page_style, show
+from cellecm_core.ui.graph_controls import graph_settings_expander, roi_picker
+
+_PERMUTATIONS = (100, 200, 500, 1000, 2000, 5000, 10_000)
+# Nodes x permutations that take about two seconds. A cell costs more than an ECM node.
+_QUICK_DRAWS = 1.5e9
+_CELL_COST = 3
+
+
+def interaction_controls(study: Study) -> InteractionSettings:
+    by = shared.condition_picker(study)
+    if controls.setting(InteractionSettings, "method") == "patch":
+        controls.setting(InteractionSettings, "min_neighbours")
+    if study.has_ecm and controls.setting(InteractionSettings, "null") == "shuffle":
+        st.warning("Where cell types come in clumps, shuffling calls many pairs that are chance.")
+    controls.choice(InteractionSettings, "permutations", _PERMUTATIONS, st.select_slider)
+    graph_settings_expander(study)
+    return controls.current(InteractionSettings, by=by)
+
+
+def interactions_if_ready(study: Study, settings: InteractionSettings) -> Interactions | None:
+    nodes = shared.node_count(study, settings) + _CELL_COST * len(study.cells)
+    draws = nodes * settings.permutations * (1 if settings.method == "classic" else 2)
+    quick = draws <= _QUICK_DRAWS
+    if shared.now_or_job(permutation_tests, study, settings, "Run the test", quick=quick) is None:
+        return None
+    return measure_interactions(study, settings)
+
+
+def chosen_pair(result: Interactions, block: str, contrast: Contrast) -> figures.Pair:
+    """The pair that was clicked last, if it lies in the block; else the block's strongest."""
+    sources, targets = figures.block_labels(result, block)
+    source, target = session.saved_study().read(controls.DISPLAY).get("pair", ("", ""))
+    if source in sources and target in targets:
+        return source, target
+    return figures.strongest_pair(result, block, contrast)
+
+
+def interaction_panels(study: Study, result: Interactions) -> None:
+    views = {"difference": "Difference"} if result.comparison.column else {}
+    views |= {"sums": "By condition" if views else "All ROIs", "rois": "By ROI"}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        view = shared.switch("Heatmap", views)
+        block = shared.switch("Pairs", figures.BLOCKS) if result.ecm_labels else "cell-cell"
+        contrast = shared.contrast_picker(result.comparison)
+        rois = roi_picker(study) if view == "rois" else []
+    pair = chosen_pair(result, block, contrast)
+
+    def heatmap(style: Style) -> Chart:
+        if view == "difference":
+            return figures.difference_heatmap(result, style, block, contrast, pair)
+        if view == "sums":
+            return figures.condition_heatmaps(result, style, block, pair)
+        return figures.roi_heatmaps(result, style, block, rois, pair)
+
+    sides = figures.block_labels(result, block)
+    if cell := shared.clicked_cell(heatmap, "interactions"):
+        _choose(sides[0][cell[0]], sides[1][cell[1]])
+        st.rerun()
+
+    values, tissue = st.columns([1, 2], gap="medium")
+    with values:
+        show(lambda style: figures.pair_chart(result, style, pair, contrast), "pair")
+        _pair_boxes(sides, pair)
+    with tissue:
+        picture = st.container()
+        if not rois:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                rois = shared.own_rois(study)
+        rois = rois or figures.typical_pair_rois(result, Style(study), pair, contrast)
+        with picture:
+            show(lambda style: figures.pair_view(result, style, pair, rois), "contacts", height=420)
+    shared.comparison_notes(result.comparison)
+
+
+def _choose(source: str, target: str) -> None:
+    session.saved_study().update(controls.DISPLAY, {"pair": [source, target]})
+
+
+def _pair_boxes(sides: tuple[tuple[str, ...], ...], pair: figures.Pair) -> None:
+    """The keyboard's way to what a click on the heatmap does."""
+    keys, style = [session.key(f"pair-{end}") for end in ("from", "to")], page_style()
+    st.caption("Click a cell of the heatmap, or choose a pair here.")
+    with st.container(horizontal=True):
+        for title, labels, label, key in zip(("From", "To"), sides, pair, keys, strict=True):
+            st.session_state[key] = label
+            st.selectbox(
+                title,
+                labels,
+                key=key,
+                format_func=style.name,
+                label_visibility="collapsed",
+                on_change=lambda: _choose(*(st.session_state[key] for key in keys)),
+            )

@@ -1,0 +1,40 @@
+"""The four-region simulation on the Validation page."""
+
+from functools import lru_cache, partial
+
+import streamlit as st
+
+from cellecm_core.analysis.region_recovery import GRAPHS, recover_regions
+from cellecm_core.figures import regions as figures
+from cellecm_core.figures.chart import Chart
+from cellecm_core.figures.style import Style
+from cellecm_core.simulate.four_regions import four_regions_cohort
+from cellecm_core.ui.display import show
+
+_cohort = lru_cache(maxsize=4)(four_regions_cohort)
+
+
+def render() -> None:
+    seed = st.sidebar.number_input(
+        "Seed", 0, 9999, help="Each seed grows another tissue.", key="regions-seed"
+    )
+    study = _cohort(seed)
+    with st.spinner("Running four methods on two graphs…"):
+        result = recover_regions(study)
+    style = Style(study)
+    show(partial(figures.truth_view, result), "regions", style=style, height=340)
+    for graph in GRAPHS:
+        show(partial(figures.recovered_view, result, graph=graph), f"regions-{graph}", style=style)
+    for column, measure in zip(st.columns(3, gap="medium"), ("ari", "nmi", "ari_3_4"), strict=True):
+
+        def chart(style: Style, measure: str = measure) -> Chart:
+            return figures.recovery_chart(result, measure)
+
+        with column:
+            show(chart, f"regions-{measure}", style=style)
+    with st.expander("Reproduce this page", icon=":material/terminal:"):
+        st.code(
+            f"cellecm simulate four-regions --seed {seed} --out four-regions\n"
+            "cellecm niches four-regions --out niches --clustering neighbourhood --graph cell-ecm",
+            language="bash",
+        )
