@@ -1,0 +1,34 @@
+"""Logistic regressions that show what counting alone achieves."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cellecm_core.graph.model import RoiGraph
+from cellecm_core.learning.inputs import edge_type_totals, label_shares, tissue_size
+from cellecm_core.learning.target import Target
+
+
+def baseline_probabilities(graphs: Sequence[RoiGraph], target: Target) -> dict[str, np.ndarray]:
+    """Held-out (ROI, class) probabilities of `composition` and `contacts`, on the target's folds."""
+    shares = np.array([label_shares(graph) for graph in graphs])
+    contacts = np.array([edge_type_totals(graph) / tissue_size(graph) for graph in graphs])
+    return {
+        "composition": _held_out(shares, target),
+        "contacts": _held_out(np.hstack([shares, contacts]), target),
+    }
+
+
+def _held_out(features: np.ndarray, target: Target) -> np.ndarray:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    probabilities = np.zeros((len(features), len(target.classes)))
+    for fold in range(target.n_folds):
+        tested = target.fold == fold
+        regression = LogisticRegression(class_weight="balanced", max_iter=2000)
+        model = make_pipeline(StandardScaler(), regression)
+        model.fit(features[~tested], target.truth[~tested])
+        probabilities[np.ix_(tested, model.classes_)] = model.predict_proba(features[tested])
+    return probabilities

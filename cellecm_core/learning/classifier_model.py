@@ -1,0 +1,79 @@
+"""A classifier as a stored model: the networks of all folds, whose probabilities are averaged."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.learning.classify import probability_columns
+from cellecm_core.learning.inputs import graph_part
+from cellecm_core.learning.model_store import StoredModel
+from cellecm_core.learning.results import Classification
+from cellecm_core.learning.settings import PART_NAMES, Architecture, ClassifySettings
+from cellecm_core.learning.stored_graph import graphs_for_card
+from cellecm_core.study import Study
+from cellecm_core.workflow.parallel import map_tasks
+
+
+def classifier_model(result: Classification, *, synthetic: bool = False) -> StoredModel:
+    """It holds no ROI or subject name. `synthetic` says that the training data were."""
+    target, settings, graph = result.target, result.settings, result.graph_card
+    description = (
+        f"Predicts {target.column} ({', '.join(target.classes)}). {PART_NAMES[settings.graph]}, "
+        f"trained on {len(target.rois)} {'synthetic ' * synthetic}ROIs of "
+        f"{len(set(target.subject))} subjects; cross-validated macro F1 {result.score():.2f}."
+    )
+    card = {
+        "description": description,
+        "classes": list(target.classes),
+        "labels": graph["cell_types"] + (graph["ecm"]["labels"] if graph["ecm"] else []),
+        "graph": graph,
+        "settings": settings.model_dump(mode="json"),
+        "networks": [fold.architecture.model_dump(mode="json") for fold in result.folds],
+        "metrics": json.loads(result.metrics.to_json(orient="records", double_precision=4)),
+        "beats_chance": result.informative,
+        "synthetic": synthetic,
+        "data_digest": result.data_digests,
+    }
+    arrays = {
+        f"{number}/{name}": array
+        for number, fold in enumerate(result.folds)
+        for name, array in fold.arrays.items()
+    }
+    return StoredModel("classifier", card, arrays)
+
+
+def predict_classes(study: Study, model: StoredModel) -> pd.DataFrame:
+    """roi, subject, predicted and each class's probability; `attrs["notes"]` holds warnings."""
+    from cellecm_core.learning.batch import batches_of
+    from cellecm_core.learning.network import new_network, one_thread_per_task
+
+    card = model.card
+    part, classes = ClassifySettings(**card["settings"]).graph, tuple(card["classes"])
+    labels = tuple(card["labels"])
+    cohort, notes = graphs_for_card(study, card["graph"], cells=part != "ecm", ecm=part != "cell")
+    graphs = [graph_part(replace(one, labels=labels), part) for one in cohort.rois.values()]
+    networks = []
+    for number, architecture in enumerate(card["networks"]):
+        network = new_network(Architecture(**architecture), len(labels), len(classes), 0)
+        network.load_arrays({name: model.arrays[f"{number}/{name}"] for name in network.arrays()})
+        networks.append(network)
+    with one_thread_per_task():
+        batches = batches_of(graphs)
+        logs = map_tasks(lambda network: network.log_probabilities(batches), networks, "Predicting")
+    probabilities = np.mean([np.exp(log.double().cpu().numpy()) for log in logs], axis=0)
+
+    known = {"roi": study.rois, "subject": study.samples["subject"].to_numpy()}
+    table = pd.DataFrame(known | probability_columns(probabilities, classes))
+    if empty := [graph.roi for graph in graphs if not graph.n_nodes]:
+        table.loc[table["roi"].isin(empty), table.columns[2:]] = None
+        notes.append(f"{len(empty)} ROIs have no nodes, and so no prediction.")
+    if card["data_digest"]["cells"] == study.digest("cells"):
+        notes.append("The model was trained on these cells, so these predictions flatter it.")
+    if card["synthetic"] and not study.synthetic:
+        notes.append("The model was trained on synthetic data, and says nothing about real tissue.")
+    if not card["beats_chance"]:
+        notes.append("In cross-validation this model did not clearly beat chance.")
+    table.attrs["notes"] = notes
+    return table

@@ -1,0 +1,106 @@
+"""Cross-validating the GNN beside its baselines, and explaining it."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.errors import InputError, listing
+from cellecm_core.learning.baselines import baseline_probabilities
+from cellecm_core.learning.edge_types import EdgeTypeScores
+from cellecm_core.learning.inputs import model_graphs
+from cellecm_core.learning.metrics import score_models
+from cellecm_core.learning.results import Classification, FoldResult, RoiExplanation
+from cellecm_core.learning.settings import PART_NAMES, ClassifySettings
+from cellecm_core.learning.stored_graph import graph_card
+from cellecm_core.learning.target import Target, read_target
+from cellecm_core.study import Study
+from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.workflow.progress import publish, stage
+from cellecm_core.workflow.steps import step
+
+
+@step(version=1)
+def classify(study: Study, settings: ClassifySettings) -> Classification:
+    """Predicts a sample column from each ROI's graph, with folds by subject."""
+    target = read_target(study, settings)
+    settings = settings.but(target=target.column)
+    by_roi = model_graphs(study, settings)
+    graphs = [by_roi[roi] for roi in target.rois]
+    if not any(len(graph.pairs()) for graph in graphs):
+        raise InputError(
+            f"'{PART_NAMES[settings.graph]}' has no edges in {listing(target.rois, 3)}. Raise the "
+            "longest distances, or choose another graph."
+        )
+    with stage("Fitting the baselines"):
+        probabilities = baseline_probabilities(graphs, target)
+    folds = _train_folds(study, settings, target)
+    probabilities["gnn"] = np.empty((len(graphs), len(target.classes)))
+    for number, fold in enumerate(folds):
+        probabilities["gnn"][target.fold == number] = fold.probabilities
+    scores = score_models(probabilities, target, settings.seed)
+    explanations = {roi: one for fold in folds for roi, one in fold.explanations.items()}
+    edge_types = EdgeTypeScores(explanations, target, graphs[0].labels)
+    return Classification(
+        settings=settings,
+        target=target,
+        predictions=_prediction_table(probabilities, target),
+        metrics=scores.table,
+        verdict=scores.verdict(),
+        informative=scores.beats_chance("gnn"),
+        roi_edge_types=edge_types.by_roi(),
+        edge_types=edge_types.by_condition(),
+        agreement=edge_types.agreement(),
+        checks=_check_table(explanations, target),
+        folds=tuple(folds),
+        graph_card=graph_card(study, settings),
+        data_digests={part: study.digest(part) for part in ("images", "cells", "samples")},
+    )
+
+
+def _train_folds(study: Study, settings: ClassifySettings, target: Target) -> list[FoldResult]:
+    with stage("Loading PyTorch"):
+        from cellecm_core.learning.folds import network_fold
+        from cellecm_core.learning.network import one_thread_per_task
+
+    def train(fold: int) -> FoldResult:
+        result = network_fold(study, settings, fold=fold)
+        publish(f"fold {fold + 1}", result.curve)  # Also where an earlier run finished the fold.
+        return result
+
+    with one_thread_per_task():
+        return map_tasks(train, range(target.n_folds), "Training and explaining folds")
+
+
+def probability_columns(probabilities: np.ndarray, classes: tuple[str, ...]) -> dict[str, object]:
+    by_class = {f"p_{name}": probabilities[:, one] for one, name in enumerate(classes)}
+    return {"predicted": np.array(classes)[probabilities.argmax(axis=1)], **by_class}
+
+
+def _prediction_table(probabilities: Mapping[str, np.ndarray], target: Target) -> pd.DataFrame:
+    known = {
+        "roi": target.rois,
+        "subject": target.subject,
+        "fold": target.fold + 1,
+        "true": np.array(target.classes)[target.truth],
+    }
+    tables = [
+        pd.DataFrame({"model": model, **known, **probability_columns(values, target.classes)})
+        for model, values in probabilities.items()
+    ]
+    return pd.concat(tables, ignore_index=True)
+
+
+def _check_table(explanations: Mapping[str, RoiExplanation], target: Target) -> pd.DataFrame:
+    ordered = [explanations[roi] for roi in target.rois]
+    table = pd.DataFrame(
+        {
+            "roi": target.rois,
+            "fold": target.fold + 1,
+            "output_change": [one.output_change for one in ordered],
+            "attribution_sum": [float(one.attributions.sum(dtype=float)) for one in ordered],
+            "drop_top": [one.drop_top for one in ordered],
+            "drop_random": [one.drop_random for one in ordered],
+        }
+    )
+    return table.assign(completeness_error=table["attribution_sum"] - table["output_change"])

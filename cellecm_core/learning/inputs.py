@@ -1,0 +1,91 @@
+"""The graphs as the models see them: one part of the joint graph, perhaps with label noise."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cellecm_core.errors import InputError
+from cellecm_core.graph.build import build_graphs
+from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
+from cellecm_core.learning.settings import PART_NAMES, ClassifySettings, GraphPart
+from cellecm_core.study import Study
+
+PART_EDGES: dict[GraphPart, tuple[EdgeKind, ...]] = {
+    "joint": EDGE_KINDS,
+    "cell": ("cell-cell",),
+    "ecm": ("ecm-ecm",),
+    "cell-ecm": ("cell-ecm",),
+}
+
+
+def model_graphs(study: Study, settings: ClassifySettings) -> dict[str, RoiGraph]:
+    """Each ROI's graph. Explanations list their edges in the order of these graphs' `pairs()`."""
+    if settings.graph in ("ecm", "cell-ecm") and not study.has_ecm:
+        raise InputError(
+            f"'{PART_NAMES[settings.graph]}' needs images and ECM markers (--ecm), and this study "
+            "has cells only. Choose the cell graph."
+        )
+    graphs = build_graphs(study, settings).rois.items()
+    return {
+        roi: graph_part(with_noise(graph, settings.noise, [settings.seed, number]), settings.graph)
+        for number, (roi, graph) in enumerate(graphs)
+    }
+
+
+def with_noise(graph: RoiGraph, share: float, seed: list[int]) -> RoiGraph:
+    """Shuffles the labels of a share of the cells among them, and likewise of the ECM nodes."""
+    if not share:
+        return graph
+    rng, label = np.random.default_rng(seed), graph.label.copy()
+    for labels in (label[: graph.n_cells], label[graph.n_cells :]):
+        chosen = rng.permutation(len(labels))[: round(share * len(labels))]
+        labels[chosen] = rng.permutation(labels[chosen])
+    return replace(graph, label=label)
+
+
+def graph_part(graph: RoiGraph, part: GraphPart) -> RoiGraph:
+    """Only the part's nodes and edges. Cell-ECM edges alone keep every node."""
+    first = graph.n_cells if part == "ecm" else 0
+    nodes = slice(first, graph.n_cells if part == "cell" else None)
+    edges = {
+        kind: pairs if kind in PART_EDGES[part] else pairs[:0]
+        for kind, pairs in graph.edges.items()
+    }
+    return replace(
+        graph,
+        n_cells=graph.n_cells - first,
+        xy_um=graph.xy_um[nodes],
+        label=graph.label[nodes],
+        edges={kind: pairs - first for kind, pairs in edges.items()} if first else edges,
+    )
+
+
+def edge_type_codes(graph: RoiGraph) -> np.ndarray:
+    """Each edge's index into `edge_type_labels`."""
+    first, second = graph.label[graph.pairs()].astype(np.int64).T
+    low, high = np.minimum(first, second), np.maximum(first, second)
+    return high * (high + 1) // 2 + low
+
+
+def edge_type_labels(n_labels: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lower and the higher label of every possible edge type."""
+    high, low = np.tril_indices(n_labels)
+    return low, high
+
+
+def edge_type_totals(graph: RoiGraph, values: np.ndarray | None = None) -> np.ndarray:
+    """By edge type: the sum of `values`, or else the number of edges."""
+    n_labels = len(graph.labels)
+    return np.bincount(edge_type_codes(graph), values, n_labels * (n_labels + 1) // 2)
+
+
+def label_shares(graph: RoiGraph) -> np.ndarray:
+    """Each cell type's share of the cells, and each ECM cluster's share of the ECM nodes."""
+    kinds = graph.label[: graph.n_cells], graph.label[graph.n_cells :]
+    shares = [np.bincount(kind, minlength=len(graph.labels)) / max(len(kind), 1) for kind in kinds]
+    return shares[0] + shares[1]
+
+
+def tissue_size(graph: RoiGraph) -> float:
+    """What counts are divided by: the cells, unless the ROI is almost all matrix."""
+    return max(graph.n_cells, graph.n_nodes / 20, 1)

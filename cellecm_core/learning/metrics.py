@@ -1,0 +1,109 @@
+"""Macro F1 and AUROC with intervals over subjects, and what they say about the graph."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.learning.target import Target
+
+_DRAWS = 2000
+
+
+def macro_f1(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row of (draw, ROI) weights, over the classes that are true or predicted."""
+    classes = np.eye(probabilities.shape[1])
+    true, predicted = classes[truth], classes[probabilities.argmax(axis=1)]
+    either = weights @ (true + predicted)
+    seen = either.any(axis=0)
+    return (2 * (weights @ (true * predicted))[:, seen] / either[:, seen]).mean(axis=1)
+
+
+def macro_auroc(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each class against the rest, averaged; NaN where all ROIs have one class."""
+    areas = []
+    for one in np.unique(truth):
+        inside, score = truth == one, probabilities[:, one]
+        if inside.all():
+            return np.full(len(weights), np.nan)
+        wins = (np.sign(score[inside, None] - score[~inside]) + 1) / 2
+        own, rest = weights[:, inside], weights[:, ~inside]
+        areas.append(((own @ wins) * rest).sum(axis=1) / own.sum(axis=1) / rest.sum(axis=1))
+    return np.mean(areas, axis=0)
+
+
+METRICS = {"f1": macro_f1, "auroc": macro_auroc}
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """`draws` holds each (model, metric)'s bootstrap values, on the same draws of subjects."""
+
+    table: pd.DataFrame
+    draws: dict[tuple[str, str], np.ndarray]
+
+    def beats_chance(self, model: str) -> bool:
+        return bool(np.quantile(self.draws[model, "auroc"], 0.025) > 0.5)
+
+    def beats(self, model: str, other: str) -> bool:
+        gain = self.draws[model, "f1"] - self.draws[other, "f1"]
+        return self.beats_chance(model) and bool(np.quantile(gain, 0.025) > 0)
+
+    def verdict(self) -> str:
+        f1 = self.table[self.table["metric"] == "f1"].set_index("model")["pooled"]
+        if not any(map(self.beats_chance, f1.index)):
+            finding = "No model told the classes apart clearly better than chance"
+        elif self.beats("gnn", "composition") and self.beats("gnn", "contacts"):
+            finding = "The graph added information, and the GNN found more than contact counts hold"
+        elif self.beats("contacts", "composition") and self.beats("contacts", "gnn"):
+            finding = "The graph added information, but counting contacts did better than the GNN"
+        elif self.beats("gnn", "composition") or self.beats("contacts", "composition"):
+            finding = (
+                "The graph added information, and counting contacts did about as well as the GNN"
+            )
+        else:
+            finding = "The graph added nothing beyond composition that these subjects can show"
+        return (
+            f"{finding}: macro F1 is {f1['gnn']:.2f} for the GNN, {f1['contacts']:.2f} for "
+            f"contacts and {f1['composition']:.2f} for composition."
+        )
+
+
+def score_models(probabilities: Mapping[str, np.ndarray], target: Target, seed: int) -> Scores:
+    """From each model's held-out (ROI, class) probabilities."""
+    weights, prior_truth, prior_probabilities = _bootstrap(target, seed)
+    rows, draws = [], {}
+    for model, values in probabilities.items():
+        for name, metric in METRICS.items():
+            masks = [target.fold == fold for fold in range(target.n_folds)]
+            *by_fold, pooled = (
+                metric(target.truth[mask], values[mask], np.ones((1, mask.sum())))[0]
+                for mask in [*masks, target.fold >= 0]
+            )
+            draws[model, name] = metric(
+                np.concatenate([target.truth, prior_truth]),
+                np.vstack([values, prior_probabilities]),
+                weights,
+            )
+            low, high = np.quantile(draws[model, name], [0.025, 0.975])
+            folds = pd.Series(by_fold)
+            interval = min(low, pooled), max(high, pooled)
+            rows.append((model, name, folds.mean(), folds.std(), pooled, *interval))
+    columns = ["model", "metric", "mean", "sd", "pooled", "low", "high"]
+    return Scores(pd.DataFrame(rows, columns=columns), draws)
+
+
+def _bootstrap(target: Target, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Bayesian bootstrap weights by subject, for the ROIs and then for some imaginary ones.
+
+    The classes share half an imaginary subject that is classified right and half that is not, as
+    in Jeffreys' interval. Otherwise six subjects without an error would give 1 to 1.
+    """
+    rng, n_classes = np.random.default_rng(seed), len(target.classes)
+    names, subject = np.unique(target.subject, return_inverse=True)
+    real = rng.standard_exponential((_DRAWS, len(names)))[:, subject]
+    truth, predicted = np.divmod(np.arange(n_classes**2), n_classes)
+    subjects = np.where(truth == predicted, 0.5, 0.5 / (n_classes - 1)) / n_classes
+    imaginary = rng.standard_gamma(subjects, (_DRAWS, len(truth))) * len(subject) / len(names)
+    return np.hstack([real, imaginary]), truth, 3 * np.eye(n_classes)[predicted] - 1

@@ -1,0 +1,46 @@
+"""Saving a trained model and applying a saved one, for the Classify and Survival pages."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from cellecm_core.learning.model_store import ModelKind, StoredModel, list_models, save_model
+from cellecm_core.learning.predict import Prediction, apply_model, pinned
+from cellecm_core.study import Study
+from cellecm_core.ui import session
+from cellecm_core.ui.frame import explained_errors
+from cellecm_core.ui.job_panel import job_result
+from cellecm_core.ui.text import plain
+
+
+def save_panel(build: Callable[[], StoredModel], suggested_name: str) -> None:
+    """A name box and a Save button. `build` is called only on a click."""
+    with st.form("save-model", border=False):
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            name = st.text_input("Model name", suggested_name, max_chars=60)
+            clicked = st.form_submit_button("Save model", icon=":material/save:")
+    if clicked:
+        with explained_errors():
+            card = save_model(build(), name, session.workspace())
+            st.success(plain(f"Saved as {card.stem}, in {card.parent}."), icon=":material/check:")
+
+
+def apply_panel(study: Study, kind: ModelKind) -> Prediction | None:
+    """A choice of saved models and an Apply button; then the result, for the page to show."""
+    entries = {str(entry.path): entry for entry in list_models(kind, session.workspace())}
+    if not entries:
+        st.caption("There is no saved model yet. Train one and save it.")
+        return None
+    path = st.selectbox(
+        "Saved model",
+        list(entries),
+        format_func=lambda path: entries[path].name + " (included)" * entries[path].shipped,
+        key=f"saved-{kind}",
+    )
+    st.caption(plain(entries[path].description))
+    with explained_errors():
+        result = job_result(apply_model, study, pinned(path), "Apply to this study")
+        for note in result.notes if result else ():
+            st.warning(plain(note), icon=":material/warning:")
+        return result
+    return None
