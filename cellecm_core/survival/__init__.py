@@ -1,0 +1,1 @@
+"""Outcomes, Kaplan-Meier statistics, HiGINE and its baselines."""

@@ -1,0 +1,177 @@
+"""Each patient's follow-up, checked. Whoever is left out or incomplete is named."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.errors import InputError, listing
+from cellecm_core.study import Study
+from cellecm_core.survival.settings import OutcomeSettings
+from cellecm_core.survival.sheet import PatientSheet, canonical, levels, numbers, split_choice
+from cellecm_core.survival.suggestions import suggest_event, suggest_time, unit_of
+from cellecm_core.workflow.steps import step
+
+_SKIP = "Correct the table, or leave these patients out with --skip-incomplete."
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """patients: by subject: `time`, `event`, `has_cells`, and `short` and `late_stage`, which are
+        1, 0 or NaN. A patient censored before the threshold is neither short nor long.
+    covariates: by subject, as text.
+    flagged: `subject`, `problem` and `consequence`, for everyone who is left out or incomplete.
+    settings: with the time and event that were used, also where they were suggested.
+    """
+
+    patients: pd.DataFrame
+    covariates: pd.DataFrame
+    flagged: pd.DataFrame
+    unit: str
+    threshold: float
+    settings: OutcomeSettings
+
+    @property
+    def time(self) -> np.ndarray:
+        return self.patients["time"].to_numpy()
+
+    @property
+    def event(self) -> np.ndarray:
+        return self.patients["event"].to_numpy()
+
+    @property
+    def short(self) -> np.ndarray:
+        return self.patients["short"].to_numpy()
+
+    def of(self, rows: np.ndarray) -> Self:
+        return replace(self, patients=self.patients[rows], covariates=self.covariates[rows])
+
+    def summary(self) -> str:
+        events, total = int(self.event.sum()), len(self.patients)
+        short, long = int((self.short == 1).sum()), int((self.short == 0).sum())
+        stage = self.patients["late_stage"]
+        stages = f" Stage: {(stage == 0).sum()} early, {(stage == 1).sum()} late."
+        return (
+            f"{total} patients: {events} events ({self.settings.event}), {total - events} "
+            f"censored. At {f'{self.threshold:g} {self.unit}'.strip()}: {short} short, {long} "
+            f"long, {total - short - long} censored before it.{stages * bool(self.settings.stage)}"
+        )
+
+    def notes(self) -> list[str]:
+        groups = self.flagged.groupby(["problem", "consequence"], sort=False)["subject"]
+        return [f"{why} ({len(who)}): {listing(who, 12)}. {what}." for (why, what), who in groups]
+
+
+@step(version=1, reads=("cells", "samples"), on_disk=False)
+def read_outcomes(study: Study, settings: OutcomeSettings) -> Outcomes:
+    """Follow-up, stage and covariates by patient."""
+    sheet = PatientSheet(study)
+    settings = _with_suggestions(sheet, settings)
+    typed_time = sheet.column(settings.time)
+    time = numbers(typed_time)
+    status, event = _events(sheet, settings)
+    problems = {
+        f"Missing time in '{time.name}'": typed_time == "",
+        f"Time in '{time.name}' that is not a number": (typed_time != "") & time.isna(),
+        f"Negative time in '{time.name}'": time < 0,
+        f"Missing status in '{status.name}'": status == "",
+    }
+    flagged = [
+        (subject, problem, "Left out of everything")
+        for problem, rows in problems.items()
+        for subject in sheet.subjects[rows]
+    ]
+    if flagged and not settings.skip_incomplete:
+        named = [f"{why}: {listing(sheet.subjects[r])}." for why, r in problems.items() if r.any()]
+        raise InputError(" ".join([*named, _SKIP]))
+
+    imaged = study.samples["subject"][study.cells["roi"].value_counts(sort=False).to_numpy() > 0]
+    patients = pd.DataFrame({"time": time, "event": event, "has_cells": time.index.isin(imaged)})
+    patients = patients.drop(index=[subject for subject, _, _ in flagged])
+    if not patients["event"].any():
+        raise InputError(f"No patient with a usable time has the event {settings.event}.")
+    threshold = _threshold(patients["time"], settings)
+    before = patients["time"] < threshold
+    patients["short"] = before.astype(float).where(patients["event"] | ~before)
+    patients["late_stage"] = late_stage(sheet, settings.stage) if settings.stage else np.nan
+    covariates = _covariates(sheet, settings, (str(time.name), str(status.name))).loc[
+        patients.index
+    ]
+
+    imputed = "Kept; models take the training patients' mean in its place"
+    for problem, rows, consequence in (
+        ("No cells", ~patients["has_cells"], "Kept in clinical curves; left out of tissue models"),
+        ("Missing stage", patients["late_stage"].isna() & bool(settings.stage), imputed),
+        *((f"Missing '{name}'", values == "", imputed) for name, values in covariates.items()),
+    ):
+        flagged += [(subject, problem, consequence) for subject in patients.index[rows]]
+    unit = unit_of(str(time.name)) if settings.time_unit == "auto" else settings.time_unit
+    table = pd.DataFrame(flagged, columns=["subject", "problem", "consequence"])
+    return Outcomes(patients, covariates, table, unit, threshold, settings)
+
+
+def late_stage(sheet: PatientSheet, choice: str) -> pd.Series:
+    """1 for late, 0 for early and NaN for a missing stage."""
+    stage, early = split_choice(sheet, choice, "--stage", "COLUMN=EARLY,VALUES")
+    if not 0 < len(early) < len(levels(stage)):
+        raise InputError(
+            f"--stage {choice} makes {'every' if early else 'no'} patient early. The values of "
+            f"'{stage.name}' are {listing(levels(stage), 12)}."
+        )
+    return (~stage.isin(early)).astype(float).where(stage != "")
+
+
+def _with_suggestions(sheet: PatientSheet, settings: OutcomeSettings) -> OutcomeSettings:
+    if settings.time and settings.event:
+        return settings
+    columns = sheet.patient_columns()
+    time, event = settings.time or suggest_time(columns), settings.event or suggest_event(columns)
+    if not (time and event):
+        wanted = ["--time COLUMN"] * (not time) + ["--event COLUMN=VALUE"] * (not event)
+        raise InputError(
+            f"Survival needs each patient's follow-up time and status: give {' and '.join(wanted)}."
+            f" The sample sheet's columns are {listing(sheet.rows.columns, 20)}."
+        )
+    return settings.but(time=time, event=event)
+
+
+def _events(sheet: PatientSheet, settings: OutcomeSettings) -> tuple[pd.Series, pd.Series]:
+    status, happened = split_choice(sheet, settings.event, "--event", "COLUMN=VALUE")
+    if not happened:
+        raise InputError(
+            f"There are no events: no patient has {settings.event}. The values of "
+            f"'{status.name}' are {listing(levels(status), 12)}."
+        )
+    others = [level for level in levels(status) if level not in happened]
+    declared = {canonical(value) for value in settings.censored}
+    unexplained = [level for level in others if canonical(level) not in declared]
+    if len(others) > 1 and unexplained:
+        rarest_first = status[status.isin(unexplained)].value_counts(ascending=True).index
+        cases = [f"'{one}' ({listing(status.index[status == one], 3)})" for one in rarest_first]
+        raise InputError(
+            f"'{status.name}' has more than two values; besides the event there are "
+            f"{listing(cases)}. Correct the table, or list each value under --event "
+            f"{status.name}=A,B or under --censored C,D."
+        )
+    return status, status.isin(happened)
+
+
+def _threshold(time: pd.Series, settings: OutcomeSettings) -> float:
+    if settings.threshold == "auto":
+        return float(time.median())
+    if not time.min() < settings.threshold <= time.max():
+        raise InputError(
+            f"--threshold {settings.threshold:g} lies outside the follow-up times, "
+            f"{time.min():g} to {time.max():g}. Give it in the unit of '{settings.time}'."
+        )
+    return settings.threshold
+
+
+def _covariates(
+    sheet: PatientSheet, settings: OutcomeSettings, outcome_columns: tuple[str, str]
+) -> pd.DataFrame:
+    columns = {str(values.name): values for values in map(sheet.column, settings.covariates)}
+    if leaking := [name for name in outcome_columns if name in columns]:
+        raise InputError(f"'{leaking[0]}' is the outcome, so it cannot be one of --covariates.")
+    return pd.DataFrame(columns, index=sheet.subjects)

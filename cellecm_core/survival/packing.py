@@ -1,0 +1,74 @@
+"""HiGINE as a model that can be saved: all cross-validation members, as one ensemble.
+
+Fusion weights and cut-offs come from the out-of-fold risks. The card names no patient.
+"""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from cellecm_core.learning.model_store import StoredModel
+from cellecm_core.survival.clinical import coding_of
+from cellecm_core.survival.crossvalidation import CrossValidation, fuses_early, stage_risk
+from cellecm_core.survival.fusion import fit_fusion, halving_cutoff
+from cellecm_core.survival.roster import Variant
+from cellecm_core.survival.settings import SurvivalSettings
+from cellecm_core.survival.sheet import PatientSheet, canonical, levels
+
+CARD_VERSION = 1
+
+
+def pack_model(run: CrossValidation, variants: dict[str, Variant]) -> StoredModel:
+    """`variants` are HiGINE with and without clinical data. The tissue-only one is always kept."""
+    tissue, outcomes = run.tissue, run.outcomes
+    alone = next(iter(variants.values())).alone
+    tissue_risk = run.risks(alone).risk
+    arrays: dict[str, np.ndarray] = {}
+    outputs: dict[str, dict[str, Any]] = {}
+    for variant in dict.fromkeys([alone, *variants.values()]):
+        name = variant.fusion or "tissue"
+        if variant.fusion and not fuses_early(variant, run.settings):
+            clinical = _clinical_risk(run, variant.fusion, arrays)
+            fusion = fit_fusion(clinical, tissue_risk, outcomes.time, outcomes.event)
+            cutoff = halving_cutoff(fusion.risk(clinical, tissue_risk))
+            outputs[name] = {"cutoff": cutoff, "fusion": asdict(fusion)}
+            continue
+        members = run.scored(variant)
+        outputs[name] = {"cutoff": halving_cutoff(run.risks(variant).risk), "members": len(members)}
+        for number, member in enumerate(members):
+            arrays |= {f"{name}/{number}/{key}": own for key, own in (member.arrays or {}).items()}
+    ecm = tissue.clusters.model if tissue.clusters else None
+    if ecm:
+        arrays |= {"ecm/ceilings": ecm.ceilings, "ecm/centres": ecm.centres}
+    settings = SurvivalSettings.of(run.settings, **dict(outcomes.settings))
+    card = {
+        "description": (
+            f"HiGINE ({settings.preset} preset), trained on {len(outcomes.patients)} "
+            f"{'synthetic ' * tissue.study.synthetic}patients with {outcomes.event.sum()} events. "
+            "For research only."
+        ),
+        "survival_format": CARD_VERSION,
+        "synthetic": tissue.study.synthetic,
+        "settings": settings.model_dump(mode="json"),
+        "features": list(tissue.features.names),
+        "measured": tissue.features.measured.tolist(),
+        "ecm_markers": list(ecm.markers) if ecm else [],
+        "stages": _stages(run),
+        "covariates": coding_of(outcomes.covariates),
+        "outputs": outputs,
+    }
+    return StoredModel("survival", card, arrays)
+
+
+def _clinical_risk(run: CrossValidation, fusion: str, arrays: dict[str, np.ndarray]) -> np.ndarray:
+    if fusion == "stage":
+        return stage_risk(run.clinical)
+    model = run.clinical_model(np.ones(len(run.clinical), bool))
+    arrays |= {"cox/scale": model.scale, "cox/coefficients": model.coefficients}
+    return model.risk(run.clinical.to_numpy())
+
+
+def _stages(run: CrossValidation) -> list[str]:
+    column = run.settings.stage.partition("=")[0]
+    return levels(PatientSheet(run.tissue.study).column(column).map(canonical)) if column else []

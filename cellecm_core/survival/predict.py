@@ -1,0 +1,145 @@
+"""Applying a saved HiGINE model to any study. No outcomes are needed."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.errors import InputError, listing
+from cellecm_core.graph.clusters import EcmClusters, EcmModel
+from cellecm_core.graph.patches import ecm_patches
+from cellecm_core.learning.model_store import StoredModel
+from cellecm_core.study import Study
+from cellecm_core.survival.clinical import clinical_inputs, encode
+from cellecm_core.survival.crossvalidation import stage_risk
+from cellecm_core.survival.fusion import Fusion, risk_groups
+from cellecm_core.survival.higine import apply_core, apply_window
+from cellecm_core.survival.node_features import CellFeatures, cell_features, standardised
+from cellecm_core.survival.packing import CARD_VERSION
+from cellecm_core.survival.settings import SurvivalSettings
+from cellecm_core.survival.sheet import PatientSheet, canonical, levels, split_choice
+from cellecm_core.survival.tissue import Tissue
+from cellecm_core.survival.windows import rois_with_cells
+from cellecm_core.workflow.parallel import map_tasks
+
+_MOST_UNKNOWN_SHARE = 0.2
+
+
+def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
+    """By `subject`: the tissue's `risk` and its `group`; then, where the study has the model's
+    clinical columns, `risk_with_stage` and so on. `attrs["notes"]` says what was missing.
+    """
+    if model.card.get("survival_format") != CARD_VERSION:
+        raise InputError("This model was saved by another release of CellECM. Train it again.")
+    settings, sheet = SurvivalSettings(**model.card["settings"]), PatientSheet(study)
+    subjects = pd.Index(levels(study.samples["subject"][rois_with_cells(study)]), name="subject")
+    notes = ["This model was trained on synthetic data."] * model.card["synthetic"]
+    if len(without := sheet.subjects.difference(subjects)):
+        notes.append(f"These patients have no cells, and so no risk: {listing(without, 12)}.")
+    features = _matched_features(study, model, settings, notes)
+    tissue = Tissue(study, subjects, settings, features, _stored_clusters(study, model, settings))
+
+    table = pd.DataFrame({"subject": subjects})
+    for name, output in model.card["outputs"].items():
+        clinical = None if name == "tissue" else _clinical(sheet, subjects, model, name, notes)
+        if name != "tissue" and clinical is None:
+            continue
+        if clinical is not None and "fusion" in output:
+            own = stage_risk(clinical) if name == "stage" else _cox_risk(model, clinical)
+            risk = Fusion(**output["fusion"]).risk(own, table["risk"].to_numpy())
+        else:
+            inputs = None if clinical is None else clinical_inputs(clinical, name)
+            risk = _ensemble_risk(tissue, model, name, inputs)
+        suffix = f"_with_{name}" * (name != "tissue")
+        table[f"risk{suffix}"], table[f"group{suffix}"] = risk, risk_groups(risk, output["cutoff"])
+    table.attrs["notes"] = list(dict.fromkeys(notes))
+    return table
+
+
+def _ensemble_risk(
+    tissue: Tissue, model: StoredModel, name: str, clinical: np.ndarray | None
+) -> np.ndarray:
+    settings, _ = SurvivalSettings.of(tissue.settings), tissue.window_graphs
+
+    def arrays(prefix: str) -> dict[str, np.ndarray]:
+        own = (key for key in model.arrays if key.startswith(prefix))
+        return {key.removeprefix(prefix): model.arrays[key] for key in own}
+
+    def score(member: int) -> np.ndarray:
+        fit = apply_window(tissue, arrays(f"{name}/{member}/window/"), settings.edge_weights)
+        if settings.hierarchy:
+            weights = arrays(f"{name}/{member}/core/")
+            fit = apply_core(tissue, weights, settings.edge_weights, fit, clinical)
+        centre, spread = model.arrays[f"{name}/{member}/risk_scale"]
+        return (fit.patient_risk - centre) / spread
+
+    members = range(model.card["outputs"][name]["members"])
+    return np.mean(map_tasks(score, members, "Scoring patients"), axis=0)
+
+
+def _cox_risk(model: StoredModel, clinical: pd.DataFrame) -> np.ndarray:
+    scaled = standardised(clinical.to_numpy(), model.arrays["cox/scale"])
+    return scaled @ model.arrays["cox/coefficients"]
+
+
+def _matched_features(
+    study: Study, model: StoredModel, settings: SurvivalSettings, notes: list[str]
+) -> CellFeatures:
+    """The study's features in the model's order, matched by name whatever the letter case."""
+    own, names = cell_features(study, settings.features), model.card["features"]
+    position = {name.casefold(): number for number, name in enumerate(names)}
+    values = np.zeros((len(own.values), len(names)), np.result_type(own.values, bool))
+    unknown = []
+    for name, column in zip(own.names, own.values.T, strict=True):
+        if name.casefold() in position:
+            values[:, position[name.casefold()]] += column
+        else:
+            unknown.append(name)
+    if unknown:
+        share = own.values[:, np.isin(own.names, unknown)].any(axis=1).mean()
+        message = f"The model has not seen {listing(unknown)}, which {share:.0%} of cells have."
+        if share > _MOST_UNKNOWN_SHARE:
+            raise InputError(f"{message} Rename them to match its own: {listing(names, 30)}.")
+        notes.append(f"{message} They take part without that label.")
+    return replace(
+        own, names=tuple(names), values=values, measured=np.array(model.card["measured"])
+    )
+
+
+def _stored_clusters(
+    study: Study, model: StoredModel, settings: SurvivalSettings
+) -> EcmClusters | None:
+    markers = tuple(model.card["ecm_markers"])
+    if not markers:
+        return None
+    if absent := [name for name in markers if name not in study.channels]:
+        raise InputError(f"The model needs images with the ECM markers {listing(absent, 12)}.")
+    patches = ecm_patches(replace(study, ecm_markers=markers), settings)
+    centres = model.arrays["ecm/centres"]
+    ecm = EcmModel(markers, settings.scaling, model.arrays["ecm/ceilings"], centres)
+    maps = {roi: ecm.label_patches(means) for roi, means in patches.means.items()}
+    return EcmClusters(ecm, patches.lattices, maps, centres, True, len(centres), {})
+
+
+def _clinical(
+    sheet: PatientSheet, subjects: pd.Index, model: StoredModel, fusion: str, notes: list[str]
+) -> pd.DataFrame | None:
+    choice = model.card["settings"]["stage"]
+    coding = model.card["covariates"] if fusion == "clinical" else {}
+    try:
+        stage = None
+        if choice:
+            values, early = split_choice(sheet, choice, "--stage", "COLUMN=EARLY,VALUES")
+            # A stage that the model never met, such as II for 2, is unknown rather than late.
+            known = values.isin(early) | values.map(canonical).isin(model.card["stages"])
+            stage = (~values.isin(early)).astype(float).where(known)[subjects]
+        covariates = pd.DataFrame({name: sheet.column(name) for name in coding}, subjects)
+    except InputError as error:
+        notes.append(f"There is no risk with {fusion} data. {error}")
+        return None
+    table = encode(stage, covariates, coding)
+    if (blank := table.isna().any(axis=1)).any():
+        notes.append(
+            f"Missing or unknown {fusion} data count as average for {listing(subjects[blank], 12)}."
+        )
+    return table

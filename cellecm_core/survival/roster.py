@@ -1,0 +1,70 @@
+"""Which models a run holds, and what their names mean."""
+
+from dataclasses import dataclass, replace
+
+from cellecm_core.errors import InputError
+from cellecm_core.survival.settings import FUSIONS, TISSUE_MODELS, SurvivalSettings
+
+# The rows of the paper's Table 2, as edge weights, hierarchy and stage.
+ABLATIONS = (
+    *((False, False, False), (True, False, False), (False, True, False), (True, True, False)),
+    *((False, True, True), (True, True, True)),
+)
+
+
+@dataclass(frozen=True)
+class Variant:
+    """A tissue model, and the clinical model that it is fused with; either may be ""."""
+
+    tissue: str
+    fusion: str = ""
+    edge_weights: bool = True
+    hierarchy: bool = True
+
+    @property
+    def alone(self) -> "Variant":
+        return replace(self, fusion="")
+
+
+def clinical_models(settings: SurvivalSettings) -> list[str]:
+    """`clinical` is left out where it would only be stage again."""
+    return ["stage"] * bool(settings.stage) + ["clinical"] * bool(settings.covariates)
+
+
+def roster(settings: SurvivalSettings) -> dict[str, Variant]:
+    """By name, in the order of the comparison table."""
+    available = clinical_models(settings)
+    names = {*available} | (
+        {"label"} if settings.preset == "paper" and not settings.models else set()
+    )
+    for name in settings.models or TISSUE_MODELS:
+        needs = name.rpartition("+")[2]
+        if needs in FUSIONS and not (settings.stage or needs in available):
+            wanted = "--stage" if needs == "stage" else "--stage or --covariates"
+            raise InputError(f"The model {name} needs {wanted}.")
+        names |= {name, needs} if needs in FUSIONS else {name}
+        names |= {f"{name}+{fusion}" for fusion in available if name in TISSUE_MODELS}
+    chosen = {name: Variant("", name) for name in ("label", *FUSIONS) if name in names}
+    for fusion in ("", *FUSIONS):
+        for model in TISSUE_MODELS:
+            if (name := f"{model}+{fusion}".rstrip("+")) in names:
+                switches = (settings.edge_weights, settings.hierarchy) if model == "higine" else ()
+                chosen[name] = Variant(model, fusion, *switches)
+    return chosen | ablation_roster(settings)
+
+
+def ablation_roster(settings: SurvivalSettings) -> dict[str, Variant]:
+    if not settings.ablations:
+        return {}
+    if not (settings.edge_weights and settings.hierarchy):
+        raise InputError(
+            "--ablations runs both switches itself: drop --no-edge-weights and --no-hierarchy."
+        )
+    return {
+        "higine"
+        + "-unweighted" * (not edges)
+        + "-windows" * (not core)
+        + "+stage" * stage: Variant("higine", "stage" * stage, edges, core)
+        for edges, core, stage in ABLATIONS
+        if settings.stage or not stage
+    }
