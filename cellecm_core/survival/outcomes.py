@@ -13,7 +13,14 @@ from cellecm_core.survival.sheet import PatientSheet, canonical, levels, numbers
 from cellecm_core.survival.suggestions import suggest_event, suggest_time, unit_of
 from cellecm_core.workflow.steps import step
 
-_SKIP = "Correct the table, or leave these patients out with --skip-incomplete."
+
+class IncompletePatientsError(InputError):
+    """Some patients have no usable time or status, and only the user may leave them out."""
+
+    def __init__(self, problems: str) -> None:
+        remedy = "Correct the table, or leave these patients out with --skip-incomplete."
+        super().__init__(f"{problems} {remedy}")
+        self.problems = problems
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +65,9 @@ class Outcomes:
             f"long, {total - short - long} censored before it.{stages * bool(self.settings.stage)}"
         )
 
-    def notes(self) -> list[str]:
+    def notes(self, most: int = 12) -> list[str]:
         groups = self.flagged.groupby(["problem", "consequence"], sort=False)["subject"]
-        return [f"{why} ({len(who)}): {listing(who, 12)}. {what}." for (why, what), who in groups]
+        return [f"{why} ({len(who)}): {listing(who, most)}. {what}." for (why, what), who in groups]
 
 
 @step(version=1, reads=("cells", "samples"), on_disk=False)
@@ -84,7 +91,7 @@ def read_outcomes(study: Study, settings: OutcomeSettings) -> Outcomes:
     ]
     if flagged and not settings.skip_incomplete:
         named = [f"{why}: {listing(sheet.subjects[r])}." for why, r in problems.items() if r.any()]
-        raise InputError(" ".join([*named, _SKIP]))
+        raise IncompletePatientsError(" ".join(named))
 
     imaged = study.samples["subject"][study.cells["roi"].value_counts(sort=False).to_numpy() > 0]
     patients = pd.DataFrame({"time": time, "event": event, "has_cells": time.index.isin(imaged)})

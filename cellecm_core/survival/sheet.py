@@ -58,14 +58,16 @@ class PatientSheet:
         return values.groupby(level=0).first().reindex(self.subjects, fill_value="").rename(name)
 
     def patient_columns(self) -> dict[str, pd.Series]:
-        """The columns that describe patients, and not single ROIs or mere identity."""
+        """The columns that describe patients, and not single ROIs or mere identity.
+
+        A few patients whose rows disagree do not hide a column: using it names them.
+        """
         columns = {}
         for name in self.rows.columns.drop("subject"):
-            try:
-                values = self.column(name)
-            except InputError:
-                continue
-            if (values != "").any() and not (values == values.index).all():
+            rows = self._respelled(name).groupby(level=0)
+            values = rows.first().reindex(self.subjects, fill_value="").rename(name)
+            varies = (rows.nunique() > 1).sum() > max(1, (rows.size() > 1).sum() / 2)
+            if len(rows) and not varies and not (values == values.index).all():
                 columns[name] = values
         return columns
 
@@ -89,12 +91,17 @@ def split_choice(
         raise InputError(
             f"{flag} takes {form}. The values of '{values.name}' are {listing(levels(values), 12)}."
         )
-    # A value may itself hold a comma, as in "Dead, of disease".
-    found = [level for level in levels(values) if _names(wanted, level)]
-    return values, found
+    return values, named_levels(values, wanted)
 
 
-def _names(wanted: str, level: str) -> bool:
-    parts, own = ([canonical(part) for part in text.split(",")] for text in (wanted, level))
-    runs = (parts[start : start + len(own)] for start in range(len(parts)))
-    return canonical(level) in parts or own in runs
+def named_levels(values: pd.Series, wanted: str) -> list[str]:
+    """The values that a list with commas names. One may itself hold commas: "Dead, of disease"."""
+    parts, found = [canonical(part) for part in wanted.split(",")], set()
+    by_parts = {tuple(map(canonical, level.split(","))): level for level in levels(values)}
+    by_parts |= {(canonical(level),): level for level in levels(values)}
+    while parts:
+        runs = (tuple(parts[:size]) for size in range(len(parts), 0, -1))
+        longest = next((run for run in runs if run in by_parts), parts[:1])
+        found.add(by_parts.get(tuple(longest), ""))
+        parts = parts[len(longest) :]
+    return levels(found)

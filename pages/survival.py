@@ -1,0 +1,65 @@
+import streamlit as st
+
+from cellecm_core.survival.outcomes import IncompletePatientsError, read_outcomes
+from cellecm_core.survival.settings import SurvivalSettings
+from cellecm_core.survival.sheet import PatientSheet
+from cellecm_core.ui import controls, survival_controls, survival_page
+from cellecm_core.ui.frame import explained_errors, heading
+from cellecm_core.ui.reproduce import reproduce
+from cellecm_core.ui.survival_groups import curves_section
+from cellecm_core.ui.text import plain
+
+study = heading("Does the tissue predict outcome beyond the clinic?")
+columns = PatientSheet(study).patient_columns()
+
+if not survival_controls.time_columns(columns):
+    survival_page.offer_outcomes(
+        "This study has no outcomes. Survival needs two columns in the sample sheet: each "
+        "patient's follow-up time, and a status that says whether the event happened."
+    )
+    survival_page.models_section(study, None)
+    st.stop()
+
+with st.sidebar:
+    survival_controls.outcome_controls(columns)
+    consent = st.container()
+    survival_controls.training_controls(study, columns)
+settings = controls.current(SurvivalSettings)
+
+if not (settings.time and settings.event.partition("=")[2]):
+    survival_page.offer_outcomes(
+        "In the sidebar, choose the follow-up time, the status column, and the value in it that "
+        "means the event happened."
+    )
+    survival_page.models_section(study, None)
+    st.stop()
+if settings.stage.endswith("="):
+    st.info("Stage is not used until you choose the early stages.", icon=":material/info:")
+    settings = settings.but(stage="")
+if settings.skip_incomplete:
+    with consent:
+        controls.setting(SurvivalSettings, "skip_incomplete")
+
+try:
+    outcomes = read_outcomes(study, settings)
+except IncompletePatientsError as error:
+    st.error(plain(error.problems), icon=":material/error:")
+    st.button(
+        "Leave these patients out",
+        on_click=lambda: controls.store(SurvivalSettings, skip_incomplete=True),
+    )
+    st.stop()
+
+survival_page.counts_section(outcomes)
+result = None
+left, right = st.columns(2, gap="large")
+with left, explained_errors():
+    curves_section(study, outcomes, columns)
+with right, explained_errors():
+    result = survival_page.answer_section(study, outcomes, settings)
+if result:
+    survival_page.results_section(result)
+higine = result.higine if result else None
+survival_page.tissue_section(study, settings, higine)
+survival_page.models_section(study, higine)
+reproduce("survival", "predict_outcomes", settings)
