@@ -3,6 +3,8 @@
 import streamlit as st
 
 from cellecm_core.ui.frame import apply_style, explained_errors, page_path
+from cellecm_core.ui.login import admitted
+from cellecm_core.ui.session import begin_page
 
 PAGES = {
     "data": "folder_open",
@@ -24,7 +26,11 @@ def main() -> None:
         for name, icon in PAGES.items()
         if page_path(name).exists()
     ]
-    page = st.navigation(pages, position="top")
+    allowed = admitted()
+    page = st.navigation(pages, position="top" if allowed else "hidden")
+    if not allowed:
+        return
+    begin_page(page.title.lower())
     with explained_errors():
         page.run()
 

@@ -14,6 +14,16 @@ _HOMES = {
     "build_graphs": "graph.build",
     "ecm_clusters": "graph.clusters",
     "graph_statistics": "graph.statistics",
+    "simulate_study": "simulate.catalogue",
+    "find_niches": "analysis.niches",
+    "measure_interactions": "analysis.interactions",
+    "tune_graph": "analysis.tuning",
+    "classify": "learning.classify",
+    "predict": "learning.predict",
+    "predict_outcomes": "survival.analysis",
+    "build_report": "report.contents",
+    "dask_cluster": "workflow.cluster",
+    "to_anndata": "io.export",
 }
 __all__ = list(_HOMES)
 

@@ -9,10 +9,18 @@ import plotly.graph_objects as go
 from cellecm_core.figures.chart import SEQUENTIAL, Chart, new_figure
 from cellecm_core.figures.composite import Picture
 from cellecm_core.figures.style import ACCENT, EDGE_COLOURS, EDGE_NAMES, Style, plotly_text
-from cellecm_core.figures.tissue import TissueView, graph_panel, kind_links, label_marks
+from cellecm_core.figures.tissue import (
+    TissueView,
+    example_rois,
+    graph_panel,
+    kind_links,
+    label_marks,
+)
+from cellecm_core.graph.build import clusters_if_any, roi_graph
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.model import EDGE_KINDS, RoiGraph
-from cellecm_core.graph.statistics import LENGTH_BIN_UM, GraphStatistics
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.statistics import LENGTH_BIN_UM, GraphStatistics, graph_statistics
 
 # The four views of the paper's figure 5, as sets of layers.
 VIEWS = {
@@ -130,6 +138,18 @@ def roi_statistics_table(statistics: GraphStatistics, style: Style) -> Chart:
         None,
         table,
     )
+
+
+def graph_figures(settings: GraphSettings, style: Style) -> list[Chart | TissueView]:
+    study = style.study
+    clusters, statistics = clusters_if_any(study, settings), graph_statistics(study, settings)
+    graphs = [roi_graph(study, roi, clusters, settings) for roi in example_rois(style)]
+    return [
+        graph_view(graphs, style),
+        *([cluster_heatmap(clusters, style)] if clusters else []),
+        degree_chart(statistics),
+        length_chart(statistics),
+    ]
 
 
 def _kind_bars(kind: str, values: np.ndarray, counts: np.ndarray) -> go.Bar:

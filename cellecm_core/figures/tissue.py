@@ -90,6 +90,14 @@ def roi_title(roi: str, style: Style) -> str:
     return " · ".join(filter(None, [style.roi(roi), *conditions]))
 
 
+def example_rois(style: Style) -> list[str]:
+    """The first ROI of each of two conditions, or else just the first ROI."""
+    samples = style.study.samples
+    for column in style.study.grouping_columns[:1]:
+        return [samples.index[samples[column] == group][0] for group in style.groups(column)[:2]]
+    return [samples.index[0]]
+
+
 def label_marks(
     graph: RoiGraph, style: Style, *, cells: bool = True, ecm: bool = True, opacity: float = 1.0
 ) -> list[Marks]:

@@ -1,13 +1,14 @@
 """Mean ECM marker intensities on a lattice of square patches."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from cellecm_core.errors import InputError, listing
 from cellecm_core.graph.settings import PatchSettings
-from cellecm_core.study import Study
+from cellecm_core.study import RoiImage, Study
 from cellecm_core.workflow.parallel import map_tasks
 from cellecm_core.workflow.steps import step
 
@@ -72,6 +73,11 @@ def block_means(plane: np.ndarray, side_px: int) -> np.ndarray:
     return (sums / counts).astype(np.float32)
 
 
+def channel_block_means(image: RoiImage, channels: Sequence[str], side_px: int) -> np.ndarray:
+    """(channel, row, column) block means."""
+    return np.stack([block_means(plane, side_px) for plane in image.read(channels)])
+
+
 def _block_sums(plane: np.ndarray, side_px: int) -> np.ndarray:
     # float64 makes the result independent of the order of summation, to float32 precision.
     sums = plane
@@ -103,9 +109,10 @@ def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
             f"{MOST_PATCH_VALUES:,}. Choose a larger P_size or fewer ECM markers."
         )
 
-    def average(roi: str) -> np.ndarray:
-        planes = study.images[roi].read(markers)
-        return np.stack([block_means(plane, lattices[roi].patch_px) for plane in planes])
-
-    means = map_tasks(average, rois, "Averaging patches")
+    means = map_tasks(
+        lambda task: channel_block_means(task[0], markers, task[1]),
+        [(study.images[roi], lattices[roi].patch_px) for roi in rois],
+        "Averaging patches",
+        remote=True,
+    )
     return Patches(markers, lattices, dict(zip(rois, means, strict=True)))

@@ -10,12 +10,9 @@ import streamlit as st
 from cellecm_core.ui import session
 from cellecm_core.ui.text import plain
 from cellecm_core.workflow.settings import Settings, hint, limits
-from cellecm_core.workflow.stored_settings import SETTINGS, stored_name, stored_settings
+from cellecm_core.workflow.stored_settings import DISPLAY, SETTINGS, stored_name, stored_settings
 
 S = TypeVar("S", bound=Settings)
-
-# What is on screen (ROIs, layers), as opposed to what is computed.
-DISPLAY = "display"
 
 
 def current(model: type[S], **changes: Any) -> S:

@@ -9,16 +9,20 @@ from cellecm_core.figures.chart import Chart
 from cellecm_core.figures.style import Style
 from cellecm_core.figures.tissue import TissueView
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.report.analyses import study_style
 from cellecm_core.ui import controls, session
+from cellecm_core.ui.figure_menu import figure_menu
 from cellecm_core.ui.text import plain
 from cellecm_core.ui.viewer import tissue_viewer
-from cellecm_core.workflow.stored_settings import cluster_names
+
+# The figure menu downloads with a title, on white, and at print resolution.
+_UNUSED_TOOLS = ["toImage", "lasso2d", "select2d"]
 
 
 def page_style() -> Style:
     """The open study's colours, with the names that the user gave its ECM clusters."""
     saved, study = session.saved_study(), session.study()
-    return Style(study, cluster_names(saved, study, controls.current(GraphSettings)))
+    return study_style(study, controls.current(GraphSettings), saved)
 
 
 def show(
@@ -38,7 +42,9 @@ def show(
     shown = build(style)
     points: list[dict[str, Any]] = []
     with st.container(gap="xsmall"):
-        st.markdown(f"**{plain(shown.title)}**")
+        with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+            st.markdown(f"**{plain(shown.title)}**", width="stretch")
+            figure_menu(build, shown, style, key)
         if isinstance(shown, TissueView):
             tissue_viewer(shown.payload(), key, synthetic=style.study.synthetic, height=height)
         elif shown.figure is None:
@@ -49,7 +55,7 @@ def show(
                 key=key,
                 on_select="rerun" if clickable else "ignore",
                 selection_mode="points",
-                config={"displaylogo": False},
+                config={"displaylogo": False, "modeBarButtonsToRemove": _UNUSED_TOOLS},
                 alt=shown.title,
             )
             points = event.selection.points if clickable else []

@@ -13,6 +13,7 @@ from cellecm_core.study import Study
 from cellecm_core.ui import session
 from cellecm_core.ui.launcher import app_folder
 from cellecm_core.ui.text import plain
+from cellecm_core.ui.views_menu import follow_view_link, views_menu
 
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 3.6rem 2.2rem 4rem; }
@@ -36,12 +37,14 @@ def apply_style() -> None:
 def heading(question: str) -> Study:
     """Heads a page with the user's question and the open study, and returns that study."""
     saved, study = session.saved_study(), session.study()
+    follow_view_link()
     with st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(plain(question), anchor=False, width="content")
         st.space("stretch")
         st.badge(plain(saved.name), icon=":material/folder_open:", color="gray")
         if study.synthetic:
             st.badge("Synthetic data", icon=":material/science:", color="orange")
+        views_menu()
     return study
 
 

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
 
 def app_folder() -> Path:
     """Where app.py and pages/ are."""
@@ -17,7 +19,7 @@ def run_dashboard(options: dict[str, object]) -> None:
     # Streamlit asks an outside service for this machine's address when it meets an unknown origin.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None
     # As a flag, loopback also beats a STREAMLIT_SERVER_ADDRESS meant for some other app.
-    options = {"server.address": "127.0.0.1", **options}
+    options = {"server.address": LOOPBACK[0], **options}
     flags = [
         f"--{name}={item}"
         for name, value in options.items()

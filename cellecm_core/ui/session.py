@@ -4,16 +4,33 @@ from pathlib import Path
 
 import streamlit as st
 
+from cellecm_core.errors import InputError
 from cellecm_core.study import Study
+from cellecm_core.ui.login import signed_in_user
+from cellecm_core.workflow import studies
 from cellecm_core.workflow.demos import saved_demo
-from cellecm_core.workflow.studies import open_saved
+from cellecm_core.workflow.lab import Lab, may_open, origin_of, user_workspace
 from cellecm_core.workflow.workspace import SavedStudy, Workspace
 
-_STUDY = "study"
+_STUDY, _PAGE, SHOWN_ANALYSIS = "study", "page", "shown_analysis"
 
 
 def workspace() -> Workspace:
-    return Workspace.default()
+    if Lab.current() is None:
+        return Workspace.default()
+    # Streamlit runs callbacks and fragments without passing the gate in app.py.
+    if not (user := signed_in_user()):
+        raise InputError("You are not logged in.")
+    return user_workspace(user)
+
+
+def begin_page(name: str) -> None:
+    st.session_state[_PAGE] = name
+    st.session_state[SHOWN_ANALYSIS] = None
+
+
+def page_name() -> str:
+    return st.session_state[_PAGE]
 
 
 def saved_study() -> SavedStudy:
@@ -32,7 +49,13 @@ def saved_study() -> SavedStudy:
 
 
 def study() -> Study:
-    return open_saved(saved_study())
+    saved = saved_study()
+    if lab := Lab.current():
+        if not may_open(saved, signed_in_user()):
+            raise InputError("This study is no longer shared with you. Open another one.")
+        own = [study.folder for study in (saved, origin_of(saved)) if study]
+        lab.check_readable([saved.source, *studies.input_files(saved.source)], *own)
+    return studies.open_saved(saved)
 
 
 def switch_to(saved: SavedStudy) -> None:
@@ -43,7 +66,12 @@ def switch_to(saved: SavedStudy) -> None:
 
 def typed_path(text: str) -> Path:
     """Every path that a user types goes through here. Copied paths often come in quotes."""
-    return Path(text.strip().strip("\"'")).expanduser().resolve()
+    path = Path(text.strip().strip("\"'")).expanduser()
+    if lab := Lab.current():
+        path = lab.data_root / path
+        lab.check_readable([path])
+        lab.check_readable(studies.input_files(path.resolve()))
+    return path.resolve()
 
 
 def key(name: str) -> str:

@@ -9,7 +9,9 @@ from cellecm_core.figures.assets import tissue_script, web_text
 
 _MOUNT = """
 export default function ({ data, parentElement }) {
-  (parentElement.viewer ??= new TissueViewer(parentElement, data.key)).update(data);
+  const viewer = (parentElement.viewer ??= new TissueViewer(parentElement, data.key));
+  (window.cellecmViewers ??= new Map()).set(data.key, viewer);
+  viewer.update(data);
 }
 """
 

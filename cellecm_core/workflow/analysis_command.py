@@ -6,6 +6,7 @@ import sys
 import time
 import tomllib
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -17,6 +18,7 @@ from cellecm_core import __version__
 from cellecm_core.errors import InputError
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.workflow.atomic import write_json
+from cellecm_core.workflow.cluster import dask_cluster
 from cellecm_core.workflow.flags import add_flags, given_values
 from cellecm_core.workflow.progress import Listener, listening, stage
 from cellecm_core.workflow.settings import Settings
@@ -65,8 +67,14 @@ class AnalysisCommand(Generic[S]):
         parser.add_argument(
             "--settings", metavar="FILE", type=Path, help="a TOML file of settings; flags win"
         )
+        parser.add_argument(
+            "--scheduler", metavar="ADDRESS", help="a Dask scheduler to do the work"
+        )
         add_flags(parser, ImportOptions, "reading the data")
         add_flags(parser, self.settings, "settings")
+
+    def run(self, study: "Study", settings: S, arguments: argparse.Namespace) -> str:
+        return self.write(study, settings, arguments.out)
 
     def execute(self, arguments: argparse.Namespace) -> None:
         from cellecm_core.workflow.studies import load_study
@@ -76,13 +84,14 @@ class AnalysisCommand(Generic[S]):
         options |= given_values(arguments, ImportOptions)
         settings = self.settings(**stored | given_values(arguments, self.settings))
         terminal = TerminalProgress()
-        with listening(terminal):
+        cluster = dask_cluster(arguments.scheduler) if arguments.scheduler else nullcontext()
+        with listening(terminal), cluster:
             with stage("Reading"):
                 study = load_study(arguments.data, **options)
             for note in study.notes:
                 print(f"Note: {note}", file=sys.stderr)
             arguments.out.mkdir(parents=True, exist_ok=True)
-            summary = self.write(study, settings, arguments.out)
+            summary = self.run(study, settings, arguments)
         given = ImportOptions(**options).changed()
         write_run_record(arguments.out, study, settings, terminal, import_options=given)
         print(f"{summary}\nResults are in {arguments.out}")

@@ -14,8 +14,9 @@ def command_line(command: str, data: Path, settings: Settings) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def python_script(function: str, data: Path, settings: Settings) -> str:
-    arguments = "".join(f", {name}={value!r}" for name, value in settings.changed().items())
+def python_script(function: str, data: Path, settings: Settings, **more: object) -> str:
+    values = more | settings.changed()
+    arguments = "".join(f", {name}={value!r}" for name, value in values.items())
     return (
         f"from cellecm_core import {', '.join(sorted([function, 'load_study']))}\n\n"
         f"study = load_study({str(data)!r})\n"

@@ -12,6 +12,10 @@ from cellecm_core.workflow.workspace import SavedStudy
 S = TypeVar("S", bound=Settings)
 
 SETTINGS = "settings"
+# What is on screen (ROIs, layers), as opposed to what is computed.
+DISPLAY = "display"
+# The settings of each analysis as its page last showed a result.
+LAST_SHOWN = "analyses"
 NAMES = "names"
 
 
@@ -24,7 +28,10 @@ def stored_name(model: type[Settings], name: str) -> str:
 
 
 def stored_settings(saved: SavedStudy, model: type[S], **changes: Any) -> S:
-    stored = saved.read(SETTINGS)
+    return settings_from(saved.read(SETTINGS), model, **changes)
+
+
+def settings_from(stored: dict[str, Any], model: type[S], **changes: Any) -> S:
     names = {name: stored_name(model, name) for name in model.model_fields}
     return model(**{name: stored[key] for name, key in names.items() if key in stored} | changes)
 

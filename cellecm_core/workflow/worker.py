@@ -7,7 +7,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from cellecm_core.errors import InputError
 from cellecm_core.workflow import archive, jobs
 from cellecm_core.workflow.atomic import write_json
+from cellecm_core.workflow.lab import Lab
 from cellecm_core.workflow.places import home_folder
 from cellecm_core.workflow.progress import Listener, listening
 
@@ -68,11 +69,20 @@ def _turn(listener: Listener) -> Iterator[None]:
         time.sleep(0.5)
 
 
+def _own_turn(folder: Path, listener: Listener) -> AbstractContextManager[object]:
+    """On a lab server each user runs one job at a time, so that nobody can fill every slot."""
+    if Lab.current() is None:
+        return nullcontext()
+    listener.advanced("Waiting for your other jobs to finish", 0, 0)
+    user_folder = next(parent for parent in folder.parents if parent.parent.name == "users")
+    return FileLock(user_folder / ".job.lock", poll_interval=0.5)
+
+
 def run(folder: Path) -> None:
     request = json.loads((folder / jobs.REQUEST).read_bytes())
     listener = ProgressFile(folder / jobs.PROGRESS)
     try:
-        with _turn(listener), listening(listener):
+        with _own_turn(folder, listener), _turn(listener), listening(listener):
             step = archive.import_own(request["step"])
             study = archive.load(folder / jobs.STUDY)
             result = step(study, **request["settings"])

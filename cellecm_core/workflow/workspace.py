@@ -70,6 +70,9 @@ class SavedStudy:
             entries = {name: value for name, value in merged.items() if value is not None}
             write_json(self._path(document), {"format": FORMAT_VERSION, "entries": entries})
 
+    def delete(self, document: str) -> None:
+        self._path(document).unlink(missing_ok=True)
+
     def mark_opened(self) -> None:
         self.update(RECORD, {"opened": time.time()})
 

@@ -52,9 +52,10 @@ class PanelCanvas {
       .observe(this.frame);
   }
 
-  show(panel) {
+  show(panel, view) {
     const [left, top, right, bottom] = panel.bounds;
     const key = JSON.stringify([this.viewer.key, this.position, panel.place, panel.bounds]);
+    if (view) savedViews.set(key, { ...view });
     if (!savedViews.has(key)) savedViews.set(key, { x: (left + right) / 2, y: (top + bottom) / 2, zoom: 1 });
     Object.assign(this, { panel, view: savedViews.get(key) });
     this.title.textContent = this.canvas.ariaLabel = panel.title;
@@ -167,15 +168,17 @@ class TissueViewer {
     return { hidden: this.hidden, paper: style.getPropertyValue("--paper"), ink: style.color, synthetic: this.synthetic };
   }
 
-  async update({ panels, synthetic, height }) {
+  // `views` and `hidden` are those of a pinned figure.
+  async update({ panels, synthetic, height, views, hidden }) {
     const update = ++this.updates;
     const decoded = await Promise.all(panels.map((panel, index) => decodePanel(panel, this.canvases[index]?.panel)));
     if (update !== this.updates) return;
     this.synthetic = synthetic;
+    if (hidden) this.hidden = new Set(hidden);
     if (height) this.root.style.setProperty("--tallest", `${height}px`);
     while (this.canvases.length > decoded.length) this.canvases.pop().root.remove();
     while (this.canvases.length < decoded.length) this.canvases.push(new PanelCanvas(this, this.canvases.length));
-    decoded.forEach((panel, index) => this.canvases[index].show(panel));
+    decoded.forEach((panel, index) => this.canvases[index].show(panel, views?.[index]));
     this.root.dataset.panels = decoded.length;
     this.repaint();
   }

@@ -1,0 +1,35 @@
+"""Figures as JSON, which is what pins store and what downloads, slides and reports draw."""
+
+import json
+from typing import Any
+
+from cellecm_core.figures.chart import Chart
+from cellecm_core.figures.tissue import TissueView
+from cellecm_core.io.results import csv_bytes
+
+Portable = dict[str, Any]
+
+_MOST_TABLE_ROWS = 500
+
+
+def portable(shown: Chart | TissueView, *, synthetic: bool) -> Portable:
+    """`kind` is tissue, chart or table. A tissue view's numbers are its panels themselves."""
+    common = {"title": shown.title, "caption": shown.caption, "synthetic": synthetic}
+    if isinstance(shown, TissueView):
+        return {**common, "kind": "tissue", "panels": shown.payload()}
+    common["csv"] = csv_bytes(shown.table).decode()
+    if shown.figure is not None:
+        return {**common, "kind": "chart", "figure": json.loads(shown.figure.to_json())}
+    head = shown.table.head(_MOST_TABLE_ROWS).itertuples(index=False)
+    return {
+        **common,
+        "kind": "table",
+        "columns": [str(column) for column in shown.table.columns],
+        "rows": [[_cell_text(value) for value in row] for row in head],
+        "more_rows": max(len(shown.table) - _MOST_TABLE_ROWS, 0),
+    }
+
+
+def _cell_text(value: object) -> str:
+    text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1e4 else str(value)
+    return "" if text in ("nan", "<NA>") or value is None else text

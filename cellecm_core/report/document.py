@@ -1,0 +1,47 @@
+"""A finished report, and its single HTML file."""
+
+import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import jinja2
+
+from cellecm_core.figures.assets import figure_script, figure_styles, plotly_script, web_text
+from cellecm_core.figures.portable import Portable
+from cellecm_core.workflow.analysis_command import versions
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    items: Sequence[Portable]
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    facts: dict[str, str]
+    sections: Sequence[Section]
+    notes: Sequence[str]
+    methods: Sequence[str]
+    citations: Sequence[str]
+    synthetic: bool
+    coded: bool
+
+    @property
+    def items(self) -> list[Portable]:
+        return [item for section in self.sections for item in section.items]
+
+    def html(self) -> str:
+        """Needs nothing else to open, and its content policy forbids every request."""
+        template = jinja2.Environment(autoescape=True).from_string(web_text("report.html"))
+        return template.render(
+            report=self,
+            items=self.items,
+            today=datetime.date.today().isoformat(),
+            versions=versions(),
+            styles=figure_styles(),
+            script=figure_script(),
+            plotly=plotly_script(),
+        )

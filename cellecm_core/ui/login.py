@@ -1,0 +1,35 @@
+"""The gate in front of every page."""
+
+import streamlit as st
+
+from cellecm_core.ui.launcher import LOOPBACK
+from cellecm_core.workflow.lab import Lab, user_name
+
+
+def signed_in_user() -> str:
+    """On a lab server, the user that the proxy or the identity provider vouches for; else ""."""
+    lab = Lab.current()
+    if lab is None or (lab.oidc and not st.user.get("is_logged_in")):
+        return ""
+    # Anyone can register someone else's address with a provider that does not check it.
+    trusted = st.user.get("email_verified") not in (False, "false")
+    email = st.user.get("email") if trusted else None
+    return user_name(str(email)) if email else f"id:{st.user['sub']}" if lab.oidc else ""
+
+
+def admitted() -> bool:
+    """Whether pages may run. If not, this has shown why."""
+    lab = Lab.current()
+    if lab is None:
+        if st.get_option("server.address") in LOOPBACK:
+            return True
+        st.error("To serve other computers, start CellECM with `cellecm serve`: it adds a login.")
+        return False
+    if signed_in_user():
+        return True
+    st.title("CellECM")
+    if lab.oidc:
+        st.button("Log in", type="primary", on_click=st.login)
+    else:
+        st.error("You are not logged in. Open CellECM through your lab's login address.")
+    return False
