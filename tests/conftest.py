@@ -82,3 +82,12 @@ def server(workspace):
     """The address of a dashboard on the test's workspace."""
     with dashboard.serving(workspace.root) as address:
         yield address
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    """The address of a Dask scheduler with two worker processes."""
+    from tests.support.cluster import local_cluster
+
+    with local_cluster() as cluster:
+        yield cluster.scheduler_address
