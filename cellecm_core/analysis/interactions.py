@@ -44,7 +44,7 @@ class Interactions:
         return self.cell_types + self.ecm_labels
 
 
-@step(version=1, on_disk=False)
+@step(version=1)
 def measure_interactions(study: Study, settings: InteractionSettings) -> Interactions:
     """The permutation test of every pair of labels in every ROI, compared between conditions."""
     condition_column(study, settings.by)  # A mistyped column fails before the long part.

@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -69,12 +69,14 @@ def roi_measures(graph: RoiGraph, settings: PermutationSettings) -> np.ndarray:
             record(nodes, nodes, measure_within(one_way, nodes, settings, both_ways=True))
     if len(cell_labels) and len(ecm_labels):
         cells, matrix = Nodes.of(cell_labels, joint_rng), Nodes.of(ecm_labels)
+        nulls = [cells]
         if settings.null == "shift":
             type_map = TypeMap.of(graph.xy_um[: graph.n_cells], cells.labels)
-            cells = Nodes(cells.present, cells.labels, partial(type_map.shifted, joint_rng), True)
+            shifted = replace(cells, draw=partial(type_map.shifted, joint_rng), counts_vary=True)
+            nulls.insert(0, shifted)
         pairs = graph.edges["cell-ecm"] - (0, graph.n_cells)
         touching = _matrix(pairs, len(cell_labels), len(ecm_labels))
-        outward, inward = _measure_between(touching, cells, matrix, settings)
+        outward, inward = _measure_between(touching, nulls, matrix, settings)
         record(cells, matrix, outward)
         record(matrix, cells, inward)
     return measures
@@ -96,16 +98,25 @@ def measure_within(
 
 
 def _measure_between(
-    touching: sparse.csr_array, cells: Nodes, matrix: Nodes, settings: PermutationSettings
+    touching: sparse.csr_array, nulls: list[Nodes], matrix: Nodes, settings: PermutationSettings
 ) -> tuple[np.ndarray, np.ndarray]:
+    """Cell to ECM, and ECM to cell. `nulls` are the cells under the chosen null, then shuffled."""
+
     def measure(neighbours: sparse.csr_array, sources: Nodes, targets: Nodes) -> np.ndarray:
         fractions = partial(_fractions, neighbours, settings=settings)
         observed = fractions(sources.observed(), targets.observed())
         return _against_null(observed, map(fractions, sources.draws(), targets.draws()), settings)
 
+    cells = nulls[0]
     outward = measure(touching, cells, matrix)
     if settings.method != "classic":
-        return outward, measure(touching.T.tocsr(), matrix, cells)
+        # A shift can give neighbouring cells the same donor, and so an ECM node too many
+        # neighbours of one type. Seen from the matrix, a pair must therefore beat both nulls.
+        each = np.stack([measure(touching.T.tocsr(), matrix, null) for null in nulls])
+        nearer = np.abs(each[:, 1] - each[:, 0]).argmin(axis=0)
+        inward = np.take_along_axis(each, nearer[None, None], axis=0)[0]
+        inward[3:] = each[:, 3:].max(axis=0)
+        return outward, inward
     # Both directions count the same edges, so it is one test in two units.
     inward = outward.transpose(0, 2, 1).copy()
     inward[:3] *= np.bincount(cells.labels) / np.bincount(matrix.labels)[:, None]

@@ -202,7 +202,10 @@ def measure_interactions_methods(result: Interactions) -> str:
         "shift": "the map of cell types was shifted by a random offset, wrapping at the edges",
         "shuffle": "cell labels were shuffled",
     }[settings.null]
-    matrix = f" ECM labels were shuffled for ECM-ECM pairs. For cell-ECM pairs the matrix stayed fixed and {null}."
+    matrix = (
+        " ECM labels were shuffled for ECM-ECM pairs. For cell-ECM pairs the matrix stayed fixed "
+        f"and {null}."
+    )
     return (
         f"For each ROI and pair of labels A and B, {statistic} was compared with "
         f"{settings.permutations:,} draws from a null (seed {settings.seed}). Cell labels were "

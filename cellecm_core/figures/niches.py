@@ -213,7 +213,7 @@ def find_niches_methods(result: Niches) -> str:
 def _niche_ticks(niches: Niches, style: Style, gap: str = " ") -> list[str]:
     """`gap` goes between a niche's number and its name."""
     return [
-        f"<span style='color:{niche_colour(number)}'>●</span> "
+        f"<span style='color:{niche_colour(number)}'>■</span> "
         + style.text(label).replace(" ", gap, 1)
         for number, label in enumerate(niches.labels)
     ]

@@ -157,8 +157,8 @@ def tune_graph_methods(result: Tuning) -> str:
         "Cell types were predicted from neighbour counts by a k-nearest-neighbour classifier with "
         f"Manhattan distance, on the cell graph{' and separately on the Cell-ECM graph' * both}. "
         f"The longest edges (0-{LONGEST_UM:g} µm), N_edge and the classifier's K (3-"
-        f"{MOST_NEIGHBOURS}) were chosen in {result.settings.trials} trials of Optuna's TPE sampler "
-        f"(seed {result.settings.seed}) for macro F1, cross-validated by subject on up to "
-        f"{SEARCH_CELLS:,} cells of {len(result.tuning_subjects)} subjects. Reported scores are "
+        f"{MOST_NEIGHBOURS}) were chosen in {result.settings.trials} trials of Optuna's TPE "
+        f"sampler (seed {result.settings.seed}) for macro F1, cross-validated by subject on up "
+        f"to {SEARCH_CELLS:,} cells of {len(result.tuning_subjects)} subjects. Reported scores are "
         f"from {len(result.test_subjects)} other subjects, which took no part in the search."
     )

@@ -10,6 +10,7 @@ from cellecm_core.figures.chart import Chart
 from cellecm_core.figures.style import Style
 from cellecm_core.simulate.four_regions import four_regions_cohort
 from cellecm_core.ui.display import show
+from cellecm_core.ui.reproduce import recipe
 
 _cohort = lru_cache(maxsize=4)(four_regions_cohort)
 
@@ -32,9 +33,9 @@ def render() -> None:
 
         with column:
             show(chart, f"regions-{measure}", style=style)
-    with st.expander("Reproduce this page", icon=":material/terminal:"):
-        st.code(
-            f"cellecm simulate four-regions --seed {seed} --out four-regions\n"
-            "cellecm niches four-regions --out niches --clustering neighbourhood --graph cell-ecm",
-            language="bash",
-        )
+    recipe(
+        f"cellecm simulate four-regions --seed {seed} --out four-regions\n"
+        "cellecm niches four-regions --out niches --clustering neighbourhood --graph cell-ecm",
+        "from cellecm_core import recover_regions, simulate_study\n\n"
+        f"result = recover_regions(simulate_study('four-regions', {seed}))",
+    )

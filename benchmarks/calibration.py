@@ -1,0 +1,99 @@
+"""Error rates and power of the interaction test, on simulated lungs whose truth is known.
+
+`python -m benchmarks.calibration` prints the figures of docs/interactions.md and docs/niches.md.
+"""
+
+import os
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analysis.comparison import ALPHA, compare_conditions
+from cellecm_core.analysis.interactions import PAIR, measure_interactions
+from cellecm_core.analysis.region_recovery import recover_regions
+from cellecm_core.graph.neighbours import nearest
+from cellecm_core.simulate.four_regions import four_regions_cohort
+from cellecm_core.simulate.lung import demo_cohort, lung_cohort
+
+CLUMP_UM = 60
+PLANTED = [("Monocyte", "ECM-1"), ("Eosinophil", "ECM-3"), ("B cell", "ECM-3")]
+
+
+def with_random_types(study, seed):
+    """Cells stay where they are, and their types are dealt at random."""
+    types = np.random.default_rng(seed).permutation(study.cells["cell_type"].cat.codes)
+    return _retyped(study, types)
+
+
+def with_clumped_types(study, seed, clump_um=CLUMP_UM):
+    """Types come in random territories about `clump_um` across, which ignore the matrix."""
+    rng, types = np.random.default_rng(seed), []
+    for roi in study.rois:
+        left, top, right, bottom = study.bounds_um(roi)
+        count = round((right - left) * (bottom - top) / clump_um**2)
+        centres = rng.uniform((left, top), (right, bottom), (count, 2))
+        territory = nearest(study.cell_xy_um(roi), centres, 1)[:, 0]
+        types.append(rng.integers(len(study.cell_types), size=count)[territory])
+    return _retyped(study, np.concatenate(types))
+
+
+def share_called(result):
+    """Of the testable cell-ECM pairs of all ROIs."""
+    sigval = result.table.loc[result.table["kind"] == "cell-ecm", "sigval"].dropna()
+    return float((sigval != 0).mean())
+
+
+def false_difference_rates(study, result, splits, seed):
+    """Splits the subjects into two meaningless groups, many times.
+
+    Returns the share of pairs with p < 0.05, and the share of splits with any q < 0.05.
+    """
+    rng, subjects = np.random.default_rng(seed), study.samples["subject"].unique()
+    shares, discoveries = [], []
+    for _ in range(splits):
+        groups = dict(zip(rng.permutation(subjects), "ab" * len(subjects), strict=False))
+        split = replace(study, samples=study.samples.assign(g=study.samples["subject"].map(groups)))
+        table = result.table.assign(condition=result.table["subject"].map(groups))
+        tests = compare_conditions(split, table, PAIR, "effect", "g").tests
+        shares.append((tests["p"].dropna() < ALPHA).mean())
+        discoveries.append((tests["q"] < ALPHA).any())
+    return float(np.mean(shares)), float(np.mean(discoveries))
+
+
+def _retyped(study, codes):
+    types = pd.Categorical.from_codes(codes, study.cell_types)
+    return replace(study, cells=study.cells.assign(cell_type=types))
+
+
+def main():
+    called, planted, alike = [], [], []
+    for seed in range(3):
+        demo = demo_cohort(seed)
+        tissues = {
+            "random": with_random_types(demo, seed),
+            "clumped": with_clumped_types(demo, seed),
+            "as simulated": demo,
+        }
+        for types, study in tissues.items():
+            for method in ("classic", "histocat", "patch"):
+                for null in ("shift", "shuffle"):
+                    share = share_called(measure_interactions(study, method=method, null=null))
+                    called.append({"method": method, "null": null, "types": types, "share": share})
+        tests = measure_interactions(demo).comparison.tests.set_index(list(PAIR))
+        planted.append(tests.loc[PLANTED, ["effect", "q"]])
+        controls = lung_cohort(seed, mice=(20, 0), rois_per_mouse=2)
+        alike.append(false_difference_rates(controls, measure_interactions(controls), 200, seed))
+    print("Share of cell-ECM pairs called:")
+    print(pd.DataFrame(called).pivot_table("share", ["method", "null"], "types").round(3))
+    print("Planted changes:", pd.concat(planted).round(3), sep="\n")
+    print("Groups that do not differ: p < 0.05, and any q < 0.05:", np.mean(alike, axis=0).round(3))
+    scores = pd.concat(recover_regions(four_regions_cohort(seed)).scores for seed in range(10))
+    print(scores.groupby(["graph", "clustering"]).agg(["mean", "min"]).round(2).to_string())
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["CELLECM_HOME"] = home
+        main()
