@@ -42,6 +42,10 @@ class RoiImage(ABC):
     def read(self, channels: Sequence[str]) -> np.ndarray:
         """The named channels as (channel, row, column)."""
 
+    def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
+        """Formats that can be decoded in parts override this."""
+        return self.read(channels)[:, start:stop]
+
     @abstractmethod
     def digest(self, channels: Sequence[str]) -> str:
         """Changes whenever the named channels' content does."""

@@ -37,7 +37,7 @@ def new_figure(x_title: str = "", y_title: str = "", height: int = 340, **layout
             "font": {"size": 13},
             "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
             "xaxis": {"title": {"text": x_title, "standoff": 8}, **axis},
-            "yaxis": {"title": {"text": y_title, "standoff": 8}, **axis},
+            "yaxis": {"title": {"text": y_title, "standoff": 16}, **axis},
         }
     )
     return figure.update_layout(**layout) if layout else figure

@@ -11,8 +11,10 @@ import numpy as np
 from cachetools import LRUCache, cached
 from PIL import Image, ImageColor
 
-from cellecm_core.graph.patches import block_means
+from cellecm_core.digests import digest_of
+from cellecm_core.graph.patches import BAND_PIXELS, channel_block_means
 from cellecm_core.study import RoiImage, Study
+from cellecm_core.workflow import cache
 
 CHANNEL_COLOURS = ("#ff8c1a", "#19d3e6", "#e040fb", "#4cff4c", "#4d6bff", "#ffee33")
 _BRIGHT_PERCENTILE = 99.5
@@ -65,7 +67,7 @@ def composite(
 
 def data_url(image: Image.Image, image_format: str = "JPEG") -> str:
     buffer = io.BytesIO()
-    image.save(buffer, image_format, quality=85)
+    image.save(buffer, image_format, quality=85, compress_level=3)
     return (
         f"data:image/{image_format.lower()};base64,{base64.b64encode(buffer.getvalue()).decode()}"
     )
@@ -81,10 +83,22 @@ def _render(
 ) -> str:
     black, full = contrast
     levels = []
-    for plane in image.read([name for name, _ in legend]):
-        small = block_means(plane, shrink)
+    for small in _shrunk(image, [name for name, _ in legend], shrink):
         bright = np.percentile(small, _BRIGHT_PERCENTILE) or small.max() or 1
         levels.append(np.clip((small / bright - black) / max(full - black, 1e-3), 0, 1))
     colours = np.array([ImageColor.getrgb(colour) for _, colour in legend], np.float32)
     rgb = np.minimum(np.stack(levels, axis=-1) @ colours, 255)
     return data_url(Image.fromarray(rgb.astype(np.uint8)))
+
+
+def _shrunk(image: RoiImage, channels: Sequence[str], shrink: int) -> Sequence[np.ndarray]:
+    """A whole slide's channels take seconds each to read, so they are kept on disk."""
+    if math.prod(image.shape) <= BAND_PIXELS:
+        return list(channel_block_means(image, channels, shrink))
+    planes = []
+    for name in channels:
+        path = cache.entry_path(f"channel-{digest_of(image.digest([name]), name, shrink)}")
+        if (plane := cache.fetch(path)) is None:
+            cache.store(path, plane := channel_block_means(image, [name], shrink)[0])
+        planes.append(plane)
+    return planes

@@ -12,11 +12,15 @@ Portable = dict[str, Any]
 _MOST_TABLE_ROWS = 500
 
 
-def portable(shown: Chart | TissueView, *, synthetic: bool) -> Portable:
-    """`kind` is tissue, chart or table. A tissue view's numbers are its panels themselves."""
+def portable(
+    shown: Chart | TissueView, *, synthetic: bool, look: dict[str, Any] | None = None
+) -> Portable:
+    """`kind` is tissue, chart or table. `look` is a tissue viewer's zoom and hidden layers."""
     common = {"title": shown.title, "caption": shown.caption, "synthetic": synthetic}
     if isinstance(shown, TissueView):
-        return {**common, "kind": "tissue", "panels": shown.payload()}
+        look = look or {}
+        panels = shown.payload(look.get("windows", ()), look.get("hidden", ()))
+        return {**common, **look, "kind": "tissue", "panels": panels}
     common["csv"] = csv_bytes(shown.table).decode()
     if shown.figure is not None:
         return {**common, "kind": "chart", "figure": json.loads(shown.figure.to_json())}

@@ -1,13 +1,16 @@
 """Tissue views: layers in µm, which `tissue_viewer.js` draws in pages and reports alike."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import chain, repeat
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from cellecm_core.figures import overview
 from cellecm_core.figures.composite import Picture
 from cellecm_core.figures.style import EDGE_COLOURS, EDGE_NAMES, Style
 from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
@@ -58,6 +61,14 @@ class Panel:
     details: dict[str, np.ndarray] = field(default_factory=dict)
     place: str = ""
 
+    @property
+    def is_slide(self) -> bool:
+        return len(self.xy_um) > overview.MOST_NODES
+
+    @cached_property
+    def whole_raster(self) -> Picture:
+        return overview.raster(self, self.bounds_um)
+
 
 @dataclass(frozen=True, eq=False)
 class TissueView:
@@ -79,9 +90,14 @@ class TissueView:
         ]
         return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
 
-    def payload(self) -> list[dict[str, Any]]:
-        """JSON for the viewer, with arrays in binary."""
-        return [_panel_payload(panel) for panel in self.panels]
+    def payload(
+        self, windows: Sequence[overview.Bounds | None] = (), hidden: Collection[str] = ()
+    ) -> list[dict[str, Any]]:
+        """JSON for the viewer, with arrays in binary. The arguments matter to whole slides only."""
+        return [
+            _slide_payload(panel, window, hidden) if panel.is_slide else _panel_payload(panel)
+            for panel, window in zip(self.panels, chain(windows, repeat(None)), strict=False)
+        ]
 
 
 def roi_title(roi: str, style: Style) -> str:
@@ -155,3 +171,19 @@ def _panel_payload(panel: Panel) -> dict[str, Any]:
         "links": [{**vars(links), "pairs": _packed(links.pairs)} for links in panel.links],
         "details": {name: _packed(values) for name, values in panel.details.items()},
     }
+
+
+def _slide_payload(
+    panel: Panel, window: overview.Bounds | None, hidden: Collection[str]
+) -> dict[str, Any]:
+    """`rasters` holds the whole slide, and then the window if that too has too many nodes."""
+    rasters = [overview.raster(panel, panel.bounds_um, hidden) if hidden else panel.whole_raster]
+    inside = np.zeros(len(panel.xy_um), bool)
+    if window:
+        within = overview.nodes_within(panel, window)
+        if np.count_nonzero(within) <= overview.MOST_NODES:
+            inside = within
+        else:
+            rasters.append(overview.raster(panel, window, hidden))
+    extra = {"window": window, "rasters": [asdict(picture) for picture in rasters]}
+    return _panel_payload(overview.cropped(panel, inside)) | extra

@@ -1,12 +1,18 @@
 """ECM clusters, fitted once for the cohort so that ECM-2 means the same in every ROI."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from cellecm_core.graph.kmeans import fit_centres, nearest_centre, silhouettes
+from cellecm_core.graph.kmeans import (
+    fit_centres,
+    nearest_centre,
+    nearest_with_distance,
+    silhouettes,
+)
 from cellecm_core.graph.patches import Lattice, Patches, ecm_patches
 from cellecm_core.graph.settings import ClusterSettings
 from cellecm_core.study import Study
@@ -16,11 +22,14 @@ from cellecm_core.workflow.steps import step
 
 AUTO_K = range(2, 11)
 _FITTED_PATCHES = 30_000
+_BATCH = 200_000
 _PERCENTILE = 99.5
 # The dimmest cluster is real matrix if it is richer in some marker than another cluster by this
 # share of the marker's range, or reaches this share of the brightest raw intensity.
 _OWN_MARKER_SHARE = 0.15
 _BRIGHTNESS_SHARE = 1 / 3
+# Clear signal rises above background by this share of what the faintest cluster does.
+_CLEAR_SIGNAL_SHARE = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +51,24 @@ class EcmModel:
 
     def label_patches(self, means: np.ndarray) -> np.ndarray:
         """(row, column) cluster numbers for (marker, row, column) means; 0 is background."""
-        raw = _rows(means)
-        scaled = _scale(raw, raw, self.scaling, self.ceilings)
-        numbers = nearest_centre(scaled, self.centres).astype(np.uint8)
+        scale, rows = _scaler(means, self.scaling, self.ceilings), means.reshape(len(means), -1).T
+        batches = (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
+        numbers = np.concatenate([self.label_rows(scale(batch)) for batch in batches])
         return np.where(means.any(axis=0), numbers.reshape(means.shape[1:]), np.uint8(0))
+
+    def label_rows(self, scaled: np.ndarray) -> np.ndarray:
+        """The nearest centre, except that background never takes a patch with clear signal.
+
+        With too few clusters, k-means puts a rare kind of matrix in with the background.
+        """
+        numbers, distances = nearest_with_distance(scaled, self.centres)
+        background, matrix = self.centres[0], self.centres[1:]
+        if len(matrix):
+            reach = _CLEAR_SIGNAL_SHARE * np.linalg.norm(matrix - background, axis=1).min()
+            far = np.flatnonzero((numbers == 0) & (distances > reach))
+            strays = far[np.linalg.norm(np.maximum(scaled[far] - background, 0), axis=1) > reach]
+            numbers[strays] = 1 + nearest_centre(scaled[strays], matrix)
+        return numbers.astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +125,8 @@ def cluster_patches(patches: Patches, settings: ClusterSettings) -> EcmClusters:
     best = int(np.argmax(np.nan_to_num(scores, nan=-2)))
 
     used = np.unique(labelings[best])
-    centres, members = fits[best][used], [raw[labelings[best] == number] for number in used]
-    profiles = np.array([np.clip(rows / ceilings, 0, 1).mean(axis=0) for rows in members])
+    relative = np.clip(raw / ceilings, 0, 1)
+    centres, profiles = fits[best][used], _profiles(relative, labelings[best], used)
     dimmest = int(np.square(profiles).sum(axis=1).argmin())
     has_background = settings.background == "lowest" or (
         settings.background == "auto" and not _is_matrix(dimmest, profiles, ceilings)
@@ -120,23 +143,24 @@ def cluster_patches(patches: Patches, settings: ClusterSettings) -> EcmClusters:
         zip(patches.means, map_tasks(model.label_patches, patches.means.values()), strict=True)
     )
     by_k = dict(zip(tried, scores, strict=True))
-    return EcmClusters(
-        model, patches.lattices, maps, profiles[order], has_background, tried[best], by_k
-    )
+    profiles = _profiles(relative, model.label_rows(scaled), np.arange(len(order)))
+    return EcmClusters(model, patches.lattices, maps, profiles, has_background, tried[best], by_k)
 
 
-def _rows(means: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(means.reshape(len(means), -1).T)
+def _profiles(relative: np.ndarray, labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    members = labels == numbers[:, None]
+    return np.array([relative[own].sum(axis=0, dtype=float) / max(own.sum(), 1) for own in members])
 
 
-def _scale(
-    rows: np.ndarray, roi_rows: np.ndarray, scaling: str, ceilings: np.ndarray
-) -> np.ndarray:
+def _scaler(
+    means: np.ndarray, scaling: str, ceilings: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """For one ROI's patch means, the map from raw (patch, marker) rows to scaled ones."""
     if scaling == "percentile":
-        return np.clip(rows / ceilings, 0, 1)
-    spread = roi_rows.std(axis=0, dtype=np.float64)
-    scores = (rows - roi_rows.mean(axis=0, dtype=np.float64)) / np.where(spread > 0, spread, 1)
-    return scores.astype(np.float32)
+        return lambda rows: np.clip(np.divide(rows, ceilings, order="C"), 0, 1)
+    centre = np.array([plane.mean(dtype=np.float64) for plane in means])
+    spread = np.array([plane.std(dtype=np.float64) or 1 for plane in means])
+    return lambda rows: ((rows - centre) / spread).astype(np.float32, order="C")
 
 
 def _ceiling(patches: Patches, marker: int) -> float:
@@ -162,11 +186,13 @@ def _sample(
     phase = rng.uniform()
 
     def draw(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = _rows(means)
-        order = np.argsort(np.einsum("pm,m->p", rows, weights))
+        rows = means.reshape(len(means), -1).T
+        order = np.argsort(
+            sum(weight * plane.ravel() for weight, plane in zip(weights, means, strict=True))
+        )
         chosen = rows[order[int(phase * min(stride, len(rows))) :: stride]]
         with_empty = np.vstack([chosen, np.zeros_like(ceilings)])
-        return chosen, _scale(with_empty, rows, settings.scaling, ceilings)
+        return chosen, _scaler(means, settings.scaling, ceilings)(with_empty)
 
     raw, scaled = zip(*map_tasks(draw, patches.means.values()), strict=True)
     empty = np.mean([rows[-1] for rows in scaled], axis=0)

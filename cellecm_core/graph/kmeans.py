@@ -14,7 +14,13 @@ SILHOUETTE_POINTS = 2000
 
 
 def nearest_centre(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
-    return vq(points, centres.astype(points.dtype), check_finite=False)[0]
+    return nearest_with_distance(points, centres)[0]
+
+
+def nearest_with_distance(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if not len(points):
+        return np.empty(0, np.int32), np.empty(0)
+    return vq(points, centres.astype(points.dtype), check_finite=False)
 
 
 def fit_centres(points: np.ndarray, k: int, seed: int) -> np.ndarray:

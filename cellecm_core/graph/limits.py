@@ -24,8 +24,8 @@ def check_roi_size(
     for roi in study.rois:
         if (nodes := possible_nodes(study, roi, settings)) > most_nodes:
             patches = nodes > possible_nodes(study, roi, None)
+            what, remedy = (" and patches", ", or choose a larger P_size") if patches else ("", "")
             raise InputError(
-                f"{work} takes ROIs of up to {most_nodes:,} {'cells and patches' if patches else 'cells'}, "
-                f"and ROI {roi} has {nodes:,}. Cut it into smaller ROIs"
-                f"{', or choose a larger P_size' * patches}."
+                f"{work} takes ROIs of up to {most_nodes:,} cells{what}, and ROI {roi} has "
+                f"{nodes:,}. Cut it into smaller ROIs{remedy}."
             )

@@ -44,11 +44,12 @@ class RoiGraph:
 
     def lengths_um(self, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> np.ndarray:
         source, target = self.pairs(kinds).T
-        x, y = np.ascontiguousarray(self.xy_um.T)
+        x, y = self.xy_um.T
         return np.sqrt(np.square(x[source] - x[target]) + np.square(y[source] - y[target]))
 
     def degrees(self, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> np.ndarray:
-        return np.bincount(self.pairs(kinds).ravel(), minlength=self.n_nodes)
+        counts = (np.bincount(self.edges[kind].ravel(), minlength=self.n_nodes) for kind in kinds)
+        return sum(counts, np.zeros(self.n_nodes, int))
 
     def adjacency(self, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> sparse.csr_array:
         """Symmetric (node, node) matrix of ones: every edge runs both ways."""
@@ -57,16 +58,16 @@ class RoiGraph:
         ones = np.ones(2 * len(pairs), np.float32)
         return sparse.csr_array((ones, ends), shape=(self.n_nodes, self.n_nodes))
 
-    def node_table(self) -> pd.DataFrame:
-        node = np.arange(self.n_nodes)
+    def node_table(self, nodes: slice = slice(None)) -> pd.DataFrame:
+        node = np.arange(*nodes.indices(self.n_nodes))
         return pd.DataFrame(
             {
                 "roi": pd.Categorical.from_codes(np.zeros_like(node), [self.roi]),
                 "node": node,
                 "kind": pd.Categorical.from_codes(1 * (node >= self.n_cells), ["cell", "ecm"]),
-                "label": pd.Categorical.from_codes(self.label, self.labels),
-                "x_um": self.xy_um[:, 0],
-                "y_um": self.xy_um[:, 1],
+                "label": pd.Categorical.from_codes(self.label[nodes], self.labels),
+                "x_um": self.xy_um[nodes, 0],
+                "y_um": self.xy_um[nodes, 1],
             }
         )
 

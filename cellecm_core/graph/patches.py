@@ -1,5 +1,6 @@
 """Mean ECM marker intensities on a lattice of square patches."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from cellecm_core.workflow.parallel import map_tasks
 from cellecm_core.workflow.steps import step
 
 MOST_PATCH_VALUES = 1_000_000_000
+BAND_PIXELS = 60_000_000
 
 
 @dataclass(frozen=True)
@@ -74,8 +76,21 @@ def block_means(plane: np.ndarray, side_px: int) -> np.ndarray:
 
 
 def channel_block_means(image: RoiImage, channels: Sequence[str], side_px: int) -> np.ndarray:
-    """(channel, row, column) block means."""
-    return np.stack([block_means(plane, side_px) for plane in image.read(channels)])
+    """(channel, row, column) block means. A large image is read in bands of whole blocks."""
+    rows, columns = image.shape
+    if len(channels) * rows * columns <= BAND_PIXELS:
+        return np.stack([block_means(plane, side_px) for plane in image.read(channels)])
+    band_px = max(1, BAND_PIXELS // columns // side_px) * side_px
+    shape = len(channels), math.ceil(rows / side_px), math.ceil(columns / side_px)
+    means = np.empty(shape, np.float32)
+
+    def fill(task: tuple[int, int]) -> None:
+        channel, start = task
+        band = block_means(image.read_rows([channels[channel]], start, start + band_px)[0], side_px)
+        means[channel, start // side_px :][: len(band)] = band
+
+    map_tasks(fill, itertools.product(range(len(channels)), range(0, rows, band_px)))
+    return means
 
 
 def _block_sums(plane: np.ndarray, side_px: int) -> np.ndarray:

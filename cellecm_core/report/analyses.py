@@ -19,7 +19,7 @@ from cellecm_core.workflow.workspace import SavedStudy
 
 @dataclass(frozen=True)
 class Analysis:
-    """`name` is the step's in the Python API. `figures_module` has NAME_figures and NAME_methods."""
+    """`name` is the step's API name. `figures_module` has NAME_figures and NAME_methods."""
 
     name: str
     title: str

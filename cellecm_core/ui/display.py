@@ -46,7 +46,7 @@ def show(
             st.markdown(f"**{plain(shown.title)}**", width="stretch")
             figure_menu(build, shown, style, key)
         if isinstance(shown, TissueView):
-            tissue_viewer(shown.payload(), key, synthetic=style.study.synthetic, height=height)
+            tissue_viewer(shown, key, synthetic=style.study.synthetic, height=height)
         elif shown.figure is None:
             st.dataframe(shown.table, hide_index=True)
         else:

@@ -25,7 +25,8 @@ export default function ({ data, parentElement, setStateValue }) {
   const row = downloadButtons(parentElement, data.item, viewer);
   if (viewer && !parentElement.reported) {
     parentElement.reported = true;
-    setStateValue("look", { views: viewer.canvases.map(({ view }) => view), hidden: [...viewer.hidden] });
+    const views = viewer.canvases.map(({ view }) => view);
+    setStateValue("look", { views, ...viewer.onScreen() });
   } else if (!viewer) {
     row.inert = true;
     plotlyReady().then(() => (row.inert = false));
@@ -59,7 +60,7 @@ def figure_menu(
 
         def pin() -> None:
             figures = shown, build(replace(style, coded=True))
-            named, coded = (portable(figure, synthetic=synthetic) | look for figure in figures)
+            named, coded = (portable(figure, synthetic=synthetic, look=look) for figure in figures)
             caption = st.session_state[f"caption-{key}"].strip()
             add_pin(session.saved_study(), named, coded, caption, page_methods(style.study))
             st.session_state.update({menu_key: False, f"pinned-{key}": True})

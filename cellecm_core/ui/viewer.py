@@ -6,11 +6,13 @@ from typing import Any
 import streamlit as st
 
 from cellecm_core.figures.assets import tissue_script, web_text
+from cellecm_core.figures.tissue import TissueView
 
 _MOUNT = """
-export default function ({ data, parentElement }) {
+export default function ({ data, parentElement, setStateValue }) {
   const viewer = (parentElement.viewer ??= new TissueViewer(parentElement, data.key));
   (window.cellecmViewers ??= new Map()).set(data.key, viewer);
+  viewer.onWindows = (wanted) => setStateValue("wanted", wanted);
   viewer.update(data);
 }
 """
@@ -22,9 +24,16 @@ def _sources() -> dict[str, Any]:
 
 
 def tissue_viewer(
-    panels: list[dict[str, Any]], key: str, *, synthetic: bool, height: int | None = None
+    view: TissueView, key: str, *, synthetic: bool, height: int | None = None
 ) -> None:
-    """`panels` is a `TissueView.payload()`; `height` caps the picture, in pixels."""
-    component = st.components.v2.component("tissue_viewer", **_sources())
-    data = {"panels": panels, "key": key, "synthetic": synthetic, "height": height}
-    component(key=key, data=data)
+    """`height` caps the picture, in pixels."""
+
+    def mount() -> None:
+        wanted = st.session_state.get(key, {}).get("wanted") or {}
+        panels = view.payload(wanted.get("windows", ()), wanted.get("hidden", ()))
+        data = {"panels": panels, "key": key, "synthetic": synthetic, "height": height}
+        component = st.components.v2.component("tissue_viewer", **_sources())
+        component(key=key, data=data, on_wanted_change=lambda: None)
+
+    # On a whole slide each zoom asks for a new window, which must not run the page again.
+    (st.fragment(mount) if any(panel.is_slide for panel in view.panels) else mount)()

@@ -145,3 +145,10 @@ def test_too_many_patches_are_refused_before_any_image_is_read():
     object.__setattr__(study.images["r"], "shape", (40_000, 40_000))
     with pytest.raises(InputError, match="larger P_size"):
         ecm_clusters(study, patch_size_um=1)
+
+
+def test_matrix_without_a_cluster_of_its_own_is_not_dropped_as_background():
+    image, truth = stripes([(0, 0, 0)] * 8 + [(90, 0, 0)] * 4 + [(0, 90, 0)] * 4 + [(0, 0, 90)], 5)
+    clusters = ecm_clusters(study_of({"r": image}), k_ecm=3)
+    assert np.array_equal(clusters.maps["r"] > 0, truth >= 8)
+    assert clusters.profiles[0].max() < 0.05

@@ -65,6 +65,17 @@ function projection(panel, view, width, height) {
   return { scale, x0: width / 2 - view.x * scale, y0: height / 2 - view.y * scale };
 }
 
+// The part of the tissue on screen, widened by `margin` of its size on every side.
+function visibleBounds(panel, view, width, height, margin = 0) {
+  const { scale } = projection(panel, view, width, height), [left, top, right, bottom] = panel.bounds;
+  const [dx, dy] = [width, height].map((side) => ((0.5 + margin) * side) / scale);
+  return [Math.max(view.x - dx, left), Math.max(view.y - dy, top), Math.min(view.x + dx, right), Math.min(view.y + dy, bottom)];
+}
+
+function covers(outer, inner) {
+  return Boolean(outer) && outer[0] <= inner[0] && outer[1] <= inner[1] && outer[2] >= inner[2] && outer[3] >= inner[3];
+}
+
 function drawPanel(pen, panel, view, width, height, { hidden, paper, ink, synthetic }) {
   const { scale, x0, y0 } = projection(panel, view, width, height);
   const xy = panel.xy;
@@ -106,6 +117,9 @@ function drawPanel(pen, panel, view, width, height, { hidden, paper, ink, synthe
   const links = panel.links.filter((layer) => !hidden.has(layer.name));
   box(pen, 0, 0, width, height, backdrop);
   if (panel.image) pen.picture(panel.image, ...place(panel.picture.bounds_um));
+  // A whole slide shows its coarse raster until the window's own raster or nodes cover the view.
+  const raster = panel.rasters?.[covers(panel.window, visibleBounds(panel, view, width, height)) ? 1 : 0];
+  if (raster) pen.picture(raster.image, ...place(raster.bounds_um));
   marks.filter(asTiles).forEach(drawMarks);
   links.filter((layer) => !layer.on_top).forEach(drawLinks);
   marks.filter((layer) => !asTiles(layer)).forEach(drawMarks);

@@ -19,15 +19,19 @@ function element(parent, tag, className = "", text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
 }
 
+async function decodeImage(url, previous) {
+  const image = previous?.src === url ? previous : Object.assign(new Image(), { src: url });
+  await image.decode();
+  return image;
+}
+
 async function decodePanel(packed, previous) {
-  let image = null;
-  if (packed.picture) {
-    image = previous?.picture?.url === packed.picture.url ? previous.image : Object.assign(new Image(), { src: packed.picture.url });
-    await image.decode();
-  }
+  const rasters = packed.rasters?.map(async (raster, index) =>
+    ({ ...raster, image: await decodeImage(raster.url, previous?.rasters?.[index]?.image) }));
   return {
     ...packed,
-    image,
+    image: packed.picture && (await decodeImage(packed.picture.url, previous?.image)),
+    rasters: rasters && (await Promise.all(rasters)),
     xy: unpack(packed.xy),
     marks: packed.marks.map((layer) => ({ ...layer, nodes: unpack(layer.nodes) })),
     links: packed.links.map((layer) => ({ ...layer, pairs: unpack(layer.pairs) })),
@@ -74,7 +78,8 @@ class PanelCanvas {
     drawPanel(new CanvasPen(context), this.panel, this.view, width, height, this.viewer.look());
     this.painted = this.project();
     this.canvas.style.transform = "";
-    Object.assign(this.canvas.dataset, { paints: ++this.paints, view: JSON.stringify(this.view) });
+    Object.assign(this.canvas.dataset, { paints: ++this.paints, view: JSON.stringify(this.view), nodes: this.panel.xy.length / 2 });
+    if (this.panel.rasters) this.viewer.askForWindows();
   }
 
   project() { return projection(this.panel, this.view, this.width, this.height); }
@@ -161,6 +166,18 @@ class TissueViewer {
     Object.assign(this, { key, canvases: [], hidden: new Set(), updates: 0, root: element(parent, "div", "tissue") });
     this.stage = element(this.root, "div", "tissue-stage");
     this.legend = element(this.root, "div", "tissue-legend");
+  }
+
+  onScreen() {
+    const windows = this.canvases.map(({ panel, view, width, height }) =>
+      (view.zoom > 1 ? visibleBounds(panel, view, width, height, 0.25) : null));
+    return { windows, hidden: [...this.hidden] };
+  }
+
+  // Whole slides only: tells the server, where there is one, what to send next.
+  askForWindows() {
+    const wanted = JSON.stringify(this.onScreen());
+    if (wanted !== this.asked) this.onWindows?.(JSON.parse((this.asked = wanted)));
   }
 
   look() {
