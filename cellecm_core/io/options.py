@@ -1,5 +1,7 @@
 """What the user can say about how their files are read."""
 
+from typing import Any, Literal, Self
+
 from cellecm_core.workflow.settings import Settings, setting
 
 
@@ -13,3 +15,27 @@ class ImportOptions(Settings):
     columns: dict[str, str] = setting(
         {}, "Columns", "Which column plays a role.", flag="--column", metavar="ROLE=NAME"
     )
+    cell_table: str = setting(
+        "", "Cell table", "Which cell table, where a folder has several.", metavar="PATTERN"
+    )
+    mask_set: str = setting(
+        "", "Masks", "Which masks, where a folder has several sets; or none.", metavar="NAME"
+    )
+    compartment: str = setting(
+        "", "Compartment", "Whose mean intensity to keep; else the whole cell's.", metavar="NAME"
+    )
+    leave_out: tuple[str, ...] = setting((), "Left out", "ROIs to leave out.", metavar="A,B")
+    accept: tuple[Literal["duplicates", "unplaced", "misaligned"], ...] = setting(
+        (),
+        "Accepted findings",
+        "Go on despite these findings: duplicates, unplaced, misaligned.",
+        metavar="A,B",
+    )
+
+    def fixed(self, changes: dict[str, Any]) -> Self:
+        """These options with a fix from the input check, which adds to earlier ones."""
+        added = {
+            name: (*getattr(self, name), *changes.get(name, ())) for name in ("leave_out", "accept")
+        }
+        columns = {**self.columns, **changes.get("columns", {})}
+        return self.but(**{**changes, **added, "columns": columns})

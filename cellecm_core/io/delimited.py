@@ -1,0 +1,165 @@
+"""Delimited text as people save it: any usual separator, encoding, decimal mark and preamble."""
+
+import csv
+import gzip
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import islice, takewhile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+
+from cellecm_core.errors import InputError
+from cellecm_core.io import limits
+from cellecm_core.io.names import distinct
+from cellecm_core.io.roles import ROW_NAMES, known_roles
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "-", "<NA>")
+NUMBER = re.compile(r"[-+−]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)? ?%?")
+_HEAD_BYTES = 1 << 19
+_HEAD_ROWS = 60
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_SURELY_DECIMAL = {
+    mark: re.compile(rf"[-+−]?((0|\d{{4,}})?\{mark}\d+|[\d{other} ]+\{mark}(\d\d?|\d{{4,}}))( ?%)?")
+    for mark, other in ((",", "."), (".", ","))
+}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """`decimal` is "" where the first rows do not settle it. The rows begin at `start_byte`."""
+
+    names: list[str]
+    delimiter: str
+    decimal: str
+    start_byte: int
+    multiline: bool
+
+
+def utf8_bytes(path: Path, *, head_only: bool = False) -> bytes:
+    remedy = "Export fewer columns, or save it as Parquet."
+    limits.refuse_beyond(limits.MOST_TABLE_BYTES, path.stat().st_size, "bytes", path, remedy)
+    packed = path.suffix.lower() == ".gz"
+    with gzip.open(path) if packed else path.open("rb") as file:
+        if head_only:
+            data = file.read(_HEAD_BYTES)
+            data = data[: data.rfind(b"\n")] if len(data) == _HEAD_BYTES else data
+        elif packed:
+            blocks: list[bytes] = []
+            while block := file.read(1 << 24):
+                limits.refuse_beyond(
+                    limits.MOST_TABLE_BYTES, len(blocks) << 24, "bytes or more", path, remedy
+                )
+                blocks.append(block)
+            data = b"".join(blocks)
+        else:
+            data = file.read()
+    if data.isascii() and b"\0" not in data[:100]:
+        return data
+    from charset_normalizer import from_bytes
+
+    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    if text is None:
+        raise InputError(f"{path} is not text in a usual encoding. Save it as UTF-8 CSV.")
+    return str(text).removeprefix("\ufeff").encode()
+
+
+def decimal_mark(values: Iterable[str]) -> str:
+    """The mark that more of these values cannot be using for thousands; "" where none tells."""
+    marked = [value for value in values if "," in value or "." in value]
+    commas, points = (
+        sum(bool(pattern.fullmatch(value)) for value in marked)
+        for pattern in _SURELY_DECIMAL.values()
+    )
+    return "," if commas > points else "." if points else ""
+
+
+def find_dialect(path: Path, data: bytes, *, has_header: bool = True) -> Dialect:
+    raw_lines = data[:_HEAD_BYTES].splitlines(keepends=True)[: 2 * _HEAD_ROWS]
+    lines = [line.decode(errors="replace") for line in raw_lines]
+    delimiter = _delimiter([line for line in lines if line.strip()][:_HEAD_ROWS])
+    reader = csv.reader(lines, delimiter=delimiter)
+    rows = [([cell.strip() for cell in row], reader.line_num) for row in islice(reader, _HEAD_ROWS)]
+    multiline = bool(rows) and rows[-1][1] > len(rows)
+    rows = [(row, line) for row, line in rows if any(row)]
+    if not rows:
+        raise InputError(f"{path} is empty. Export it again.")
+    if has_header:
+        position = _header_position([row for row, _ in rows])
+        (names, end), body = rows[position], [row for row, _ in rows[position + 1 :]]
+    else:
+        names, end, body = [""] * len(rows[0][0]), 0, []
+    if body and all(len(row) == len(names) + 1 for row in body[:20]):
+        # R leaves its row names without a heading; other programs end each row with a separator.
+        names = ["", *names] if any(row[-1] for row in body[:20]) else [*names, ""]
+    decimal = decimal_mark(cell for row in body[:20] for cell in row)
+    decimal = decimal or {",": "."}.get(delimiter, "")
+    return Dialect(
+        column_names(names), delimiter, decimal, sum(map(len, raw_lines[:end])), multiline
+    )
+
+
+def column_names(headings: Iterable[object]) -> list[str]:
+    names = [" ".join(str(heading).split()) for heading in headings]
+    return distinct(name or (f"column {n + 1}" if n else ROW_NAMES) for n, name in enumerate(names))
+
+
+def parse(path: Path, data: bytes, dialect: Dialect, is_text: Callable[[str], bool]) -> pa.Table:
+    if len(data) > 4 * limits.MOST_CELLS:
+        limits.check_cell_count(path, data.count(b"\n") - 1)
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def on_ragged(row: pyarrow.csv.InvalidRow) -> str:
+        if row.text.strip(f' \t"{dialect.delimiter}') and not row.text.startswith("#"):
+            ragged.append(row)
+        return "error" if ragged else "skip"
+
+    text = pa.dictionary(pa.int32(), pa.string())
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(data)[dialect.start_byte :] or b"\n"),
+            pyarrow.csv.ReadOptions(column_names=dialect.names, block_size=1 << 22),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                newlines_in_values=dialect.multiline,
+                invalid_row_handler=on_ragged,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types={name: text for name in dialect.names if is_text(name)},
+                null_values=MISSING,
+                decimal_point=dialect.decimal or ".",
+                check_utf8=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        if not ragged:
+            raise
+    row = ragged[0]
+    line = data.count(b"\n", 0, data.rfind(row.text.encode())) + 1
+    raise InputError(
+        f"Line {line} of {path} has {row.actual_columns} values where the header has "
+        f"{row.expected_columns}: '{row.text[:60]}'. If the file is truncated, copy it again; "
+        "otherwise mend or delete that line."
+    )
+
+
+def _delimiter(lines: list[str]) -> str:
+    usual = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) >= len(lines)]
+    if len(usual) == 1:
+        return usual[0]
+    if not usual:
+        return " " if all(line.count(" ") > 1 for line in lines) else ","
+    from clevercsv import Sniffer  # Slow to import, and needed only where there is a choice.
+
+    dialect = Sniffer().sniff("".join(lines[:12]), delimiters=usual)
+    return dialect.delimiter if dialect and dialect.delimiter else usual[-1]
+
+
+def _header_position(rows: list[list[str]]) -> int:
+    """Titles are narrower than the table, and the header comes before the first numbers."""
+    widths = [sum(map(bool, row)) for row in rows]
+    wide = [n for n, width in enumerate(widths) if 2 * width > max(widths)]
+    wordy = takewhile(lambda n: not any(map(NUMBER.fullmatch, rows[n])), wide[1:6])
+    return max([wide[0], *wordy], key=lambda n: known_roles(rows[n]))

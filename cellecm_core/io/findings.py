@@ -1,0 +1,76 @@
+"""What reading a source found: how it was understood, and what is wrong with it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cellecm_core.errors import InputError
+
+# A button's label, and the import options that it sets.
+Fixes = dict[str, dict[str, Any]]
+
+
+class InputProblem(InputError):
+    """Bad input that an import option can settle. The message names the flag."""
+
+    def __init__(self, message: str, fixes: Fixes | None = None) -> None:
+        super().__init__(message)
+        self.fixes = fixes or {}
+
+
+@dataclass
+class Findings:
+    """Filled in as reading goes, so that a page can show it even where reading stops halfway.
+
+    problems: these forbid any analysis, but still allow a preview.
+    choices: for an import option or a column role, the values that the files offer.
+    """
+
+    layout: str = ""
+    pixel_size_source: str = ""
+    roles: dict[str, str] = field(default_factory=dict)
+    choices: dict[str, list[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    problems: list[InputError] = field(default_factory=list)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def refuse(self, message: str, fixes: Fixes | None = None) -> None:
+        self.problems.append(InputProblem(message, fixes))
+
+    def refuse_rois(self, message: str, rois: Iterable[str]) -> None:
+        """A problem that leaving these ROIs out would settle."""
+        rois = list(rois)
+        names = ",".join(rois) if len(rois) <= 6 else "A,B"
+        label = f"Leave out {rois[0] if len(rois) == 1 else counted(len(rois), 'ROI')}"
+        self.refuse(f'{message} Or give --leave-out "{names}".', {label: {"leave_out": rois}})
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def damaged(path: Path, reason: object) -> InputError:
+    return InputError(
+        f"{path} is truncated, damaged or not what its name says ({str(reason)[:160]}). "
+        "Copy or export it again."
+    )
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    """Names the file in whatever a parser raises: damage surfaces as nearly any error."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except (FileNotFoundError, PermissionError) as error:
+        raise InputError(
+            f"{path} cannot be read ({error.strerror}). Put it back, or check its permissions."
+        ) from error
+    except Exception as error:
+        raise damaged(path, error) from error

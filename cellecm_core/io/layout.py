@@ -1,0 +1,220 @@
+"""Recognising what each file of a source is: cells, images, masks, panel or sheets."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from fnmatch import fnmatch
+from os.path import commonprefix
+from pathlib import Path
+
+from cellecm_core.errors import InputError, listing
+from cellecm_core.io import roles, sources
+from cellecm_core.io.findings import Findings, InputProblem
+from cellecm_core.io.hyperion import is_hyperion_text
+from cellecm_core.io.names import simple
+from cellecm_core.io.options import ImportOptions
+from cellecm_core.io.tables import TABLE_SUFFIX, table_columns, table_stem
+
+_MASK_SUFFIX = re.compile(
+    r"[_ .-](((cp|cell|ilastik)_?)?masks?|whole_cell|nuclear|feature_[01]|seg(mentation)?|labels)$",
+    re.IGNORECASE,
+)
+_MCMICRO_MASK = re.compile(r"(cell|nuclei|cyto)(Ring)?(Mask)?")
+_NUCLEAR = re.compile(r"nucle|feature_1|cyto", re.IGNORECASE)
+_LABELS_NAME = re.compile(r"label|type|cluster|annotation")
+_NEVER_DATA = re.compile(r"readme|licen[cs]e|synthetic|requirements|changelog|log$")
+_RESULT_COLUMNS = {"node", "risk", "predicted", "from_label"}
+
+
+@dataclass
+class Layout:
+    """tables: those that are neither cells nor the panel. masks: by ROI name."""
+
+    root: Path
+    cell_tables: list[Path] = field(default_factory=list)
+    intensities: dict[str, Path] = field(default_factory=dict)
+    tiffs: list[Path] = field(default_factory=list)
+    hyperion: list[Path] = field(default_factory=list)
+    masks: dict[str, Path] = field(default_factory=dict)
+    panel: Path | None = None
+    image_table: Path | None = None
+    label_tables: list[Path] = field(default_factory=list)
+    tables: list[Path] = field(default_factory=list)
+    synthetic: bool = False
+
+    def shown(self, path: Path) -> str:
+        return path.relative_to(self.root).as_posix()
+
+
+def find_layout(source: Path, options: ImportOptions, findings: Findings) -> Layout:
+    files = [Path(entry.path) for entry in sources.source_entries(source)]
+    layout = Layout(source if source.is_dir() else source.parent)
+    layout.synthetic = any(path.name == sources.SYNTHETIC_MARK for path in files)
+    layout.hyperion = [
+        path
+        for path in files
+        if path.suffix.lower() == ".mcd" or (path.suffix == ".txt" and is_hyperion_text(path))
+    ]
+    tiffs = [path for path in files if sources.TIFF_SUFFIX.search(path.name)]
+    _sort_tiffs(layout, tiffs, options, findings)
+    raw = set(layout.hyperion)
+    tables = [path for path in files if TABLE_SUFFIX.search(path.name) and path not in raw]
+    _sort_tables(layout, tables, source, options, findings)
+    if not (layout.cell_tables or layout.tiffs or layout.hyperion or layout.masks):
+        raise InputError(
+            f"{source} has no cell table, images or masks. It needs cells.csv or cells.parquet, "
+            "TIFF or .mcd files, or a pipeline's export as .csv, .tsv, .txt, .xlsx or .h5ad."
+        )
+    return layout
+
+
+def _choose(
+    option: str, sets: list[str], usual: list[str], options: ImportOptions, findings: Findings
+) -> str:
+    """The one of `sets` that the user named, else the only usual one."""
+    findings.choices[option] = sets
+    flag, wanted = f"--{option.replace('_', '-')}", getattr(options, option)
+    fixes = {f"Use {name}": {option: name} for name in sets[:8]}
+    if wanted and wanted not in sets:
+        raise InputProblem(
+            f"{flag} '{wanted}' matches nothing. Choose from {listing(sets)}.", fixes
+        )
+    if not wanted and len(usual) > 1:
+        title = ImportOptions.model_fields[option].title
+        raise InputProblem(
+            f"{title}: there are several. Give {flag}, one of {listing(sets)}.", fixes
+        )
+    return wanted or usual[0]
+
+
+def _sort_tiffs(
+    layout: Layout, tiffs: list[Path], options: ImportOptions, findings: Findings
+) -> None:
+    mask_sets: dict[str, dict[str, Path]] = defaultdict(dict)
+    image_sets: dict[str, list[Path]] = defaultdict(list)
+    for path in tiffs:
+        *folders, name = path.parts[len(layout.root.parts) :]
+        stem = sources.TIFF_SUFFIX.sub("", name)
+        roi = _MASK_SUFFIX.sub("", stem)
+        mask_folders = [one for one in folders if sources.MASK_FOLDER.fullmatch(one.casefold())]
+        if mask_folders and _MCMICRO_MASK.fullmatch(stem):
+            segmenter, _, sample = folders[-1].partition("-")
+            mask_sets[f"{segmenter}-*/{stem}"][sample or segmenter] = path
+        elif mask_folders or roi != stem:
+            folder = f"{mask_folders[-1]}/" if mask_folders else ""
+            mask_sets[f"{folder}*{stem.removeprefix(roi)}".removesuffix("/*")][roi] = path
+        else:
+            usual = [one for one in folders if sources.IMAGE_FOLDER.fullmatch(one.casefold())]
+            image_sets[usual[0].casefold() if usual else ""].append(path)
+    if image_sets:
+        # Pipelines keep crops, probabilities and exports beside the images themselves.
+        best = max(
+            image_sets, key=lambda name: (name == "dearray", name in ("images", "img"), name)
+        )
+        layout.tiffs = image_sets.pop(best)
+        if others := {layout.shown(path.parent) for paths in image_sets.values() for path in paths}:
+            findings.note(
+                f"Images are from {best}/; those in {listing(sorted(others))} are unused."
+            )
+    if mask_sets:
+        usual = [name for name in mask_sets if not _NUCLEAR.search(name)] or list(mask_sets)
+        usual = ["masks"] if "masks" in usual else usual
+        chosen = _choose("mask_set", [*mask_sets, roles.NONE], usual, options, findings)
+        layout.masks = mask_sets.get(chosen, {})
+        if len(mask_sets) > 1 and not options.mask_set:
+            findings.note(f"Of several sets of masks, {chosen} is used. Choose with --mask-set.")
+
+
+def _sort_tables(
+    layout: Layout, tables: list[Path], source: Path, options: ImportOptions, findings: Findings
+) -> None:
+    others, steinbock = [], defaultdict(list)
+    for path in sorted(tables, key=lambda path: len(path.parts)):
+        stem, folder = table_stem(path).casefold(), path.parent.name
+        if path == source:
+            layout.cell_tables = [path]
+        elif folder.startswith(("regionprops", "intensities", "neighbors")):
+            steinbock[path.parent].append(path)
+        elif sources.PANEL_NAME.fullmatch(stem) and not (layout.panel and stem != "panel"):
+            layout.panel = path
+        elif stem in ("image", "images") or stem.endswith("_image"):
+            layout.image_table = layout.image_table or path
+        elif not _NEVER_DATA.match(stem):
+            others.append(path)
+    if source.is_dir():
+        sets = _cell_table_sets(layout, others, options)
+        spare = {path for paths in sets.values() for path in paths}
+        others = [path for path in others if path not in spare]
+        for parent, paths in steinbock.items():
+            if parent.name.startswith("regionprops"):
+                sets[f"{layout.shown(parent)}/*"] = paths
+        if pattern := options.cell_table:
+            named = [p for p in tables if pattern == (n := layout.shown(p)) or fnmatch(n, pattern)]
+            sets |= {pattern: named} if named and pattern not in sets else {}
+        if sets:
+            best = min(map(_rank, sets))
+            usual = [name for name in sets if _rank(name) == best]
+            chosen = _choose("cell_table", list(sets), usual, options, findings)
+            layout.cell_tables = sets.pop(chosen)
+            if sets and not options.cell_table:
+                findings.note(f"Cells are from {chosen}, not {listing(sets)}; see --cell-table.")
+    for parent in {path.parent for path in layout.cell_tables} & set(steinbock):
+        twin = parent.with_name(parent.name.replace("regionprops", "intensities"))
+        layout.intensities = {path.name: path for path in steinbock.get(twin, []) if twin != parent}
+    layout.tables = [path for path in others if path not in layout.cell_tables]
+    layout.label_tables = [p for p in layout.tables if _LABELS_NAME.search(p.name.casefold())]
+    if not layout.cell_tables and not layout.masks:
+        # Reading the likeliest table says which columns it lacks.
+        likely = [p for p in layout.tables if not sources.SHEET_NAME.search(p.name.casefold())]
+        has_images = layout.tiffs or layout.hyperion
+        layout.cell_tables = [p for p in likely if not has_images or "cell" in p.name.lower()][:1]
+
+
+def _cell_table_sets(
+    layout: Layout, tables: list[Path], options: ImportOptions
+) -> dict[str, list[Path]]:
+    """Tables with positions, grouped where they are one table per ROI, by a pattern for each."""
+    given = roles.given_roles(options.columns)
+    own_x = simple(given.get("x_um") or given.get("x") or "")
+    groups: dict[tuple[object, ...], list[Path]] = defaultdict(list)
+    for path in tables:
+        stem = table_stem(path).casefold()
+        if stem == "cells" and path.parent == layout.root:
+            groups[path,].append(path)
+            continue
+        if "summary" in stem or stem == "samples":
+            continue
+        try:
+            columns = table_columns(path)
+        except InputError:
+            # A stray note is no table, but a broken file among the cell tables must be named.
+            if path.suffix.lower() != ".txt" or "cell" in stem:
+                raise
+            continue
+        names = set(map(simple, columns))
+        x = roles.position_columns(columns).get("x") or min(names & {own_x, "xmin"}, default="")
+        if x and not _RESULT_COLUMNS & set(columns):
+            roi = simple(roles.propose("roi", columns) or "")
+            variant = stem if stem.startswith("cell_table") else stem.partition("--")[2]
+            groups[len(path.parts), path.suffix.lower(), simple(x), roi, variant].append(path)
+    return {_pattern([layout.shown(path) for path in paths]): paths for paths in groups.values()}
+
+
+def _pattern(names: list[str]) -> str:
+    if len(names) == 1:
+        return names[0]
+    return f"{commonprefix(names)}*{commonprefix([name[::-1] for name in names])[::-1]}"
+
+
+def _rank(pattern: str) -> int:
+    """Where a pipeline writes the same cells several times, the copy that says most comes first."""
+    usual = (
+        r"(^|/)cells\.(?!h5ad)",
+        r"cell_table_size_normalized_cell_labels",
+        r"cell_table_size_normalized",
+        r"(^|[/_])cells?\.|--\w*_cell(ring)?\.",
+        r"regionprops",
+    )
+    return next(
+        (n for n, one in enumerate(usual) if re.search(one, pattern.casefold())), len(usual)
+    )

@@ -1,0 +1,76 @@
+"""Every file that a study may read."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from cellecm_core.errors import InputError
+from cellecm_core.io import limits
+from cellecm_core.simulate.writer import SYNTHETIC_MARK
+
+TIFF_SUFFIX = re.compile(r"(\.ome)?\.(tiff?|qptiff|btf)$", re.IGNORECASE)
+IMAGE_FOLDER = re.compile(r"images?|imgs?|image_data|rois|tiffs?|registration|dearray")
+MASK_FOLDER = re.compile(r"(.*[_ -])?masks?([_ -].*)?|segmentations?|deepcell_output|labels")
+SHEET_NAME = re.compile(
+    r"sample|clinic|meta|patient|subject|mice|mouse|surviv|cohort|fold|condition|outcome"
+)
+PANEL_NAME = re.compile(r"(.*[_ -])?(panel|markers|channels)([_ -].*)?")
+_READABLE = (
+    *(".csv", ".tsv", ".txt", ".tab", ".gz", ".parquet", ".xlsx", ".h5ad"),
+    *(".tif", ".tiff", ".qptiff", ".btf", ".mcd"),
+)
+_DEEPEST = 6
+
+
+def source_entries(source: Path) -> list[os.DirEntry[str]]:
+    """The readable files under a folder. A single file brings the sheets, the panel and the image
+    and mask folders that lie beside it, but nothing else from what may be a Downloads folder.
+    """
+    if not source.exists():
+        raise InputError(f"{source} does not exist. Check the path, or put the files back.")
+    if source.is_dir():
+        walk = _walk(_listing(source), _DEEPEST)
+    else:
+        beside = [entry for entry in _listing(source.parent) if _belongs(entry, source)]
+        walk = _walk(beside, _DEEPEST)
+    entries: list[os.DirEntry[str]] = []
+    for entry in walk:
+        entries.append(entry)
+        if len(entries) > limits.MOST_FILES:
+            remedy = "Point at the folder of one cohort."
+            limits.refuse_beyond(limits.MOST_FILES, len(entries), "files or more", source, remedy)
+    return entries
+
+
+def _belongs(entry: os.DirEntry[str], source: Path) -> bool:
+    name = entry.name.casefold()
+    if entry.is_dir():
+        return bool(IMAGE_FOLDER.fullmatch(name) or MASK_FOLDER.fullmatch(name))
+    stem = name.partition(".")[0]
+    return bool(
+        entry.name in (source.name, SYNTHETIC_MARK)
+        or stem in ("image", "images")
+        or stem.startswith(source.name.casefold().partition(".")[0] + "_")
+        or SHEET_NAME.search(stem)
+        or PANEL_NAME.fullmatch(stem)
+    )
+
+
+def _listing(folder: Path | str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        shown = [entry for entry in entries if not entry.name.startswith((".", "~$", "__MACOSX"))]
+    return sorted(shown, key=lambda entry: entry.name)
+
+
+def _walk(entries: list[os.DirEntry[str]], depth: int) -> Iterator[os.DirEntry[str]]:
+    for entry in entries:
+        if not entry.is_dir():
+            if entry.name.lower().endswith(_READABLE):
+                yield entry
+        elif depth and os.access(entry, os.R_OK):
+            inside = _listing(entry.path)
+            names = {item.name for item in inside}
+            # Results written into the data folder are not data.
+            if "run.json" not in names or SYNTHETIC_MARK in names:
+                yield from _walk(inside, depth - 1)

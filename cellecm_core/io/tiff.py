@@ -1,0 +1,200 @@
+"""TIFF and OME-TIFF images, opened by their header and decoded on demand."""
+
+import logging
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import tifffile
+
+from cellecm_core.digests import digest_of, file_digest, file_stamp
+from cellecm_core.errors import InputError
+from cellecm_core.io import limits
+from cellecm_core.io.findings import damaged, decoding
+from cellecm_core.study import RoiImage
+
+# tifffile logs damage and carries on; here it becomes one message that names the file.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+_UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6} | dict.fromkeys(
+    ("µm", "\u03bcm", "um", "micron", "microns", "\\u00B5m"), 1.0
+)
+
+
+@dataclass(frozen=True)
+class TiffHeader:
+    """One image of a file. `planes` has each channel's (series, position in it).
+
+    names: the channel names that the file holds, if any.
+    """
+
+    shape: tuple[int, int]
+    planes: tuple[tuple[int, int], ...]
+    names: tuple[str, ...] = ()
+    pixel_size_um: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class TiffImage(RoiImage):
+    """Each channel has its file and its (series, position): a stack, or one file per channel."""
+
+    paths: tuple[Path, ...]
+    planes: tuple[tuple[int, int], ...]
+
+    def read(self, channels: Sequence[str]) -> np.ndarray:
+        return self.read_rows(channels, 0, self.shape[0])
+
+    @cached_property
+    def band_rows(self) -> int:
+        """Rows per tile or strip; 0 where a part costs as much to decode as the whole."""
+        with _opened(self.paths[0]) as tiff:
+            series = tiff.series[self.planes[0][0]]
+            if series.dataoffset is not None:
+                return 1
+            return series.keyframe.chunks[0] if _in_segments(series) else 0
+
+    def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
+        """Rows `start` to `stop`, decoding only the tiles or strips that hold them."""
+        stop = min(stop, self.shape[0])
+        bands: list[np.ndarray] = []
+        for path, indices in groupby(map(self.channels.index, channels), self.paths.__getitem__):
+            with _opened(path) as tiff:
+                for series, position in (self.planes[index] for index in indices):
+                    if _geometry(path, tiff.series[series])[1] != self.shape:
+                        raise InputError(f"{path} has changed in size. Open the study again.")
+                    bands.append(_read_band(tiff, tiff.series[series], position, start, stop))
+        return np.stack(bands) if len(bands) > 1 else bands[0][None]
+
+    def digest(self, channels: Sequence[str]) -> str:
+        indices = [self.channels.index(name) for name in channels]
+        files = {path: file_digest(path) for path in {self.paths[index] for index in indices}}
+        return digest_of([(files[self.paths[index]], self.planes[index]) for index in indices])
+
+
+def tiff_headers(path: Path) -> tuple[TiffHeader, ...]:
+    """A header for each image in the file; only OME-TIFF has more than one."""
+    return _headers(path, file_stamp(path))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    # These flags stop tifffile from opening other files that this one names.
+    alone: dict[str, Any] = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
+    with decoding(path), tifffile.TiffFile(path, **alone) as tiff:
+        yield tiff
+
+
+@lru_cache(maxsize=limits.MOST_FILES)
+def _headers(path: Path, stamp: tuple[int, int, int]) -> tuple[TiffHeader, ...]:
+    with _opened(path) as tiff:
+        first = tiff.pages.first
+        limits.check_image_size(path, 1, (first.imagelength, first.imagewidth))
+        geometries = [_geometry(path, series) for series in tiff.series]
+        for series, (count, shape, _) in zip(tiff.series, geometries, strict=True):
+            limits.check_image_size(path, count, shape)
+            if _end_byte(series) > stamp[0]:
+                raise damaged(path, "it ends before its pixels do")
+        planes = [[(n, at) for at in range(count)] for n, (count, _, _) in enumerate(geometries)]
+        shapes = [shape for _, shape, _ in geometries]
+        if tiff.is_ome:
+            images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
+            # Slide scanners add a label and an overview, which are colour photographs.
+            return tuple(
+                TiffHeader(shapes[n], tuple(planes[n]), *_ome_facts(path, pixels, len(planes[n])))
+                for n, pixels in enumerate(images[: len(planes)])
+                if n == 0 or not geometries[n][2]
+            )
+        same = tuple(one for n, many in enumerate(planes) if shapes[n] == shapes[0] for one in many)
+        return (TiffHeader(shapes[0], same, *_other_facts(tiff, len(same))),)
+
+
+def _geometry(path: Path, series: Any) -> tuple[int, tuple[int, int], bool]:
+    """The number of channels, their shape, and whether the channel axis comes last."""
+    sized = [(n, axis) for n, axis in zip(series.shape, series.axes, strict=True)]
+    shape, axes = zip(*[(n, axis) for n, axis in sized if n > 1 or axis in "YX"], strict=True)
+    if len(shape) == 2:
+        return 1, shape, False
+    if len(shape) > 3:
+        raise InputError(
+            f"{path} has the axes {''.join(axes)} of sizes {shape}. Export one focal plane and "
+            "time point, or a projection."
+        )
+    if shape[2] == 1 and axes[0] == "Q":
+        return 1, shape[:2], True
+    if axes[2] not in "YX" or (axes[0] == "Q" and 2 * shape[2] < min(shape[:2])):
+        return shape[2], shape[:2], True
+    return shape[0], shape[1:], False
+
+
+def _end_byte(series: Any) -> float:
+    if series.dataoffset is not None:
+        return series.dataoffset + series.nbytes
+    last = series.pages[-1]
+    return math.inf if last is None else max(np.add(last.dataoffsets, last.databytecounts))
+
+
+def _ome_facts(path: Path, pixels: Any, count: int) -> tuple[tuple[str, ...], float | None]:
+    names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
+    width, height = (
+        float(pixels.get(f"PhysicalSize{axis}", 0))
+        * _UM_PER_UNIT.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+        for axis in "XY"
+    )
+    if width and height and not math.isclose(width, height, rel_tol=0.01):
+        raise InputError(f"{path} has pixels of {width:g} x {height:g} µm. Resample it to squares.")
+    return names if len(names) == count and all(names) else (), width or None
+
+
+def _other_facts(tiff: Any, count: int) -> tuple[tuple[str, ...], float | None]:
+    """Resolution tags count only where a microscope or ImageJ set them: most are a print size."""
+    names, unit = [], ""
+    if tiff.is_imagej:
+        names, unit = tiff.imagej_metadata.get("Labels", []), tiff.imagej_metadata.get("unit", "")
+    elif tiff.is_qpi:
+        notes = [ElementTree.fromstring(page.aspage().description) for page in tiff.series[0].pages]
+        names = [note.findtext("Biomarker") or note.findtext("Name", "") for note in notes]
+        unit = "cm" if tiff.pages.first.resolutionunit == tifffile.RESUNIT.CENTIMETER else ""
+    size = _UM_PER_UNIT.get(unit, 0) / (tiff.pages.first.resolution[0] or math.inf)
+    named = isinstance(names, list) and len(names) == count and all(names)
+    return tuple(names) if named else (), size or None
+
+
+def _in_segments(series: Any) -> bool:
+    """Whether each page is a plane of the image, or holds all channels of it side by side."""
+    count, _, channels_last = _geometry(series.parent.filehandle.path, series)
+    interleaved = channels_last and series.keyframe.shaped[2:] == series.shape[-3:]
+    return interleaved or (not channels_last and len(series.pages) == count)
+
+
+def _read_band(tiff: Any, series: Any, position: int, start: int, stop: int) -> np.ndarray:
+    count, (rows, columns), channels_last = _geometry(tiff.filehandle.path, series)
+    samples, sample, plane = (count, position, 0) if channels_last else (1, 0, position)
+    if series.dataoffset is not None:
+        dtype, row_values = np.dtype(tiff.byteorder + series.dtype.char), columns * samples
+        tiff.filehandle.seek(
+            series.dataoffset + (plane * rows + start) * row_values * dtype.itemsize
+        )
+        values = tiff.filehandle.read_array(dtype, (stop - start) * row_values)
+        return np.ascontiguousarray(values.reshape(-1, columns, samples)[..., sample])
+    if not _in_segments(series):
+        whole = series.asarray().reshape(-1, rows, columns, samples)
+        return whole[plane, start:stop, :, sample].copy()
+    page, form = series.pages[plane], series.keyframe
+    height, across = form.chunks[0], math.ceil(columns / form.chunks[1])
+    band = np.zeros((stop - start, columns), series.dtype)
+    for index in range(start // height * across, math.ceil(stop / height) * across):
+        tiff.filehandle.seek(page.dataoffsets[index])
+        data = tiff.filehandle.read(page.databytecounts[index]) or None
+        tile, (_, _, top, left, _), _ = form.decode(data, index, jpegtables=page.jpegtables)
+        if tile is not None:
+            part = tile[0, max(start - top, 0) : stop - top, : columns - left, sample]
+            top = max(top - start, 0)
+            band[top : top + part.shape[0], left : left + part.shape[1]] = part
+    return band
