@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analysis.comparison import ALPHA, compare_conditions
-from cellecm_core.analysis.interactions import PAIR, measure_interactions
+from cellecm_core.analysis.interactions import PAIR, enrichment, measure_interactions
 from cellecm_core.analysis.region_recovery import recover_regions
 from cellecm_core.graph.neighbours import nearest
 from cellecm_core.simulate.four_regions import four_regions_cohort
@@ -39,6 +39,31 @@ def with_clumped_types(study, seed, clump_um=CLUMP_UM):
     return _retyped(study, np.concatenate(types))
 
 
+def in_two_groups(study):
+    groups = pd.factorize(study.samples["subject"])[0] % 2
+    return replace(
+        study, samples=study.samples.assign(condition=np.array(["a", "b"])[groups].tolist())
+    )
+
+
+def with_other_abundances(study, seed):
+    """Types are dealt at random, but each is up to ten times commoner in one condition."""
+    rng, count = np.random.default_rng(seed), len(study.cell_types)
+    condition = pd.factorize(study.samples["condition"])[0]
+    weights = 10 ** rng.uniform(0, 1.5, count) * 10 ** rng.uniform(0, 1, (2, count))
+    types = [
+        rng.choice(count, len(study.cell_xy_um(roi)), p=own / own.sum())
+        for roi, own in zip(study.rois, weights[condition], strict=True)
+    ]
+    return _retyped(study, np.concatenate(types))
+
+
+def abundance_difference_rates(study, seeds):
+    """As `false_difference_rates`, between conditions that differ in abundance alone."""
+    studies = (with_other_abundances(study, seed) for seed in seeds)
+    return _rates(measure_interactions(one, permutations=250).comparison.tests for one in studies)
+
+
 def share_called(result):
     """Of the testable cell-ECM pairs of all ROIs."""
     sigval = result.table.loc[result.table["kind"] == "cell-ecm", "sigval"].dropna()
@@ -51,15 +76,19 @@ def false_difference_rates(study, result, splits, seed):
     Returns the share of pairs with p < 0.05, and the share of splits with any q < 0.05.
     """
     rng, subjects = np.random.default_rng(seed), study.samples["subject"].unique()
-    shares, discoveries = [], []
-    for _ in range(splits):
+
+    def compared():
         groups = dict(zip(rng.permutation(subjects), "ab" * len(subjects), strict=False))
         split = replace(study, samples=study.samples.assign(g=study.samples["subject"].map(groups)))
         table = result.table.assign(condition=result.table["subject"].map(groups))
-        tests = compare_conditions(split, table, PAIR, "effect", "g").tests
-        shares.append((tests["p"].dropna() < ALPHA).mean())
-        discoveries.append((tests["q"] < ALPHA).any())
-    return float(np.mean(shares)), float(np.mean(discoveries))
+        return compare_conditions(split, table, PAIR, "ratio", "g", enrichment).tests
+
+    return _rates(compared() for _ in range(splits))
+
+
+def _rates(comparisons):
+    outcomes = [((t["p"].dropna() < ALPHA).mean(), (t["q"] < ALPHA).any()) for t in comparisons]
+    return np.mean(outcomes, axis=0)
 
 
 def _retyped(study, codes):
@@ -89,6 +118,8 @@ def main():
     print(pd.DataFrame(called).pivot_table("share", ["method", "null"], "types").round(3))
     print("Planted changes:", pd.concat(planted).round(3), sep="\n")
     print("Groups that do not differ: p < 0.05, and any q < 0.05:", np.mean(alike, axis=0).round(3))
+    rates = abundance_difference_rates(in_two_groups(controls), range(40))
+    print("Groups that differ in abundance alone:", rates.round(3))
     scores = pd.concat(recover_regions(four_regions_cohort(seed)).scores for seed in range(10))
     print(scores.groupby(["graph", "clustering"]).agg(["mean", "min"]).round(2).to_string())
 

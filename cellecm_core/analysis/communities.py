@@ -6,12 +6,11 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from cellecm_core.analysis.leiden import leiden
+from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.analysis.settings import CommunitySettings
-from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.kmeans import fit_centres, nearest_centre
-from cellecm_core.graph.model import CohortGraph, RoiGraph
+from cellecm_core.graph.model import RoiGraph
 from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
 from cellecm_core.workflow.steps import step
 
 COMMUNITY_METHODS = ("spectral", "leiden")
@@ -20,10 +19,10 @@ COMMUNITY_METHODS = ("spectral", "leiden")
 @step(version=1, reads=("images", "cells"))
 def cell_communities(study: Study, settings: CommunitySettings) -> dict[str, np.ndarray]:
     """Each cell's community, numbered within its ROI."""
-    return communities_in(build_graphs(study, settings), settings)
+    return communities_in(RoiGraphs.of(study, settings), settings)
 
 
-def communities_in(cohort: CohortGraph, settings: CommunitySettings) -> dict[str, np.ndarray]:
+def communities_in(cohort: RoiGraphs, settings: CommunitySettings) -> dict[str, np.ndarray]:
     def cut(graph: RoiGraph) -> np.ndarray:
         if not graph.n_cells:
             return np.empty(0, np.int32)
@@ -33,8 +32,7 @@ def communities_in(cohort: CohortGraph, settings: CommunitySettings) -> dict[str
             return leiden(adjacency, settings.resolution, settings.seed)[: graph.n_cells]
         return spectral(adjacency, settings.parts, settings.seed)[: graph.n_cells]
 
-    found = map_tasks(cut, cohort.rois.values(), "Finding communities")
-    return dict(zip(cohort.rois, found, strict=True))
+    return dict(zip(cohort.study.rois, cohort.map(cut, "Finding communities"), strict=True))
 
 
 def spectral(adjacency: sparse.csr_array, parts: int, seed: int) -> np.ndarray:

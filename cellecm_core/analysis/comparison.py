@@ -1,6 +1,6 @@
 """Comparing a per-ROI measure between conditions, with the subject as the unit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -73,13 +73,22 @@ def with_samples(table: pd.DataFrame, study: Study, column: str) -> pd.DataFrame
 
 
 def compare_conditions(
-    study: Study, table: pd.DataFrame, features: Sequence[str], value: str, column: str
+    study: Study,
+    table: pd.DataFrame,
+    features: Sequence[str],
+    value: str,
+    column: str,
+    scale: Callable[[np.ndarray], np.ndarray] = np.asarray,
 ) -> Comparison:
-    """`table` comes from `with_samples`, and has a row per ROI and feature; NaN is skipped."""
+    """`table` comes from `with_samples`, and has a row per ROI and feature; NaN is skipped.
+
+    `scale` is applied to each subject's mean.
+    """
     features = list(features)
     known = table[table["condition"] != ""] if column else table
     groups = known.groupby([*features, "subject", "condition"], observed=True, sort=False)
     subjects = groups[value].mean().rename("value").reset_index()
+    subjects["value"] = scale(subjects["value"].to_numpy())
     if not column:
         no_tests = pd.DataFrame(columns=[*features, *TEST_COLUMNS])
         return Comparison("", (), subjects.dropna(ignore_index=True), no_tests, ())

@@ -21,7 +21,7 @@ def score_niche_counts(study: Study, settings: NicheSpaceSettings) -> pd.DataFra
     """k, silhouette and stability: the mean ARI with refits on random halves of the subjects."""
     space = niche_space(study, settings)
     sample = fitted_sample(len(space.rows), settings.seed)
-    points = space.features[sample]
+    points = space.features[sample].astype(float)
     roi = study.cells["roi"].cat.codes.to_numpy()[space.rows[sample]]
     unit = np.unique(pd.factorize(study.samples["subject"])[0][roi], return_inverse=True)[1]
     if not unit.any():  # One subject: halves of its cells.

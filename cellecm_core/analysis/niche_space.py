@@ -7,13 +7,12 @@ import numpy as np
 
 from cellecm_core.analysis.communities import COMMUNITY_METHODS, cell_communities
 from cellecm_core.analysis.lisa import local_l
+from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.analysis.settings import NicheSpaceSettings
 from cellecm_core.errors import InputError, listing
-from cellecm_core.graph.build import build_graphs
-from cellecm_core.graph.model import CohortGraph, RoiGraph
+from cellecm_core.graph.model import RoiGraph
 from cellecm_core.io.suggestions import suggest_immune_types
 from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
 from cellecm_core.workflow.steps import step
 
 
@@ -55,38 +54,36 @@ def chosen_types(study: Study, names: Sequence[str]) -> tuple[str, ...]:
 @step(version=1, reads=("images", "cells"), on_disk=False)
 def niche_space(study: Study, settings: NicheSpaceSettings) -> NicheSpace:
     chosen_types(study, settings.types)  # A mistyped name fails before the long part.
-    by_community = settings.clustering in COMMUNITY_METHODS
-    communities = cell_communities(study, settings) if by_community else {}
-    return space_in(study, build_graphs(study, settings), communities, settings)
+    cohort, by_community = RoiGraphs.of(study, settings), settings.clustering in COMMUNITY_METHODS
+    return space_in(cohort, cell_communities(study, settings) if by_community else {}, settings)
 
 
 def space_in(
-    study: Study,
-    cohort: CohortGraph,
-    communities: dict[str, np.ndarray],
-    settings: NicheSpaceSettings,
+    cohort: RoiGraphs, communities: dict[str, np.ndarray], settings: NicheSpaceSettings
 ) -> NicheSpace:
+    study = cohort.study
     types = chosen_types(study, settings.types)
     if settings.clustering == "lisa" and not settings.radii_um:
         raise InputError("LISA needs at least one radius. Give --radii, such as 10,20,50.")
-    labels = cohort.cell_types if settings.graph == "cell" else cohort.labels
-    is_chosen = np.isin(cohort.cell_types, types)
+    labels = study.cell_types if settings.graph == "cell" else cohort.labels
+    is_chosen = np.isin(study.cell_types, types)
 
-    def describe(graph: RoiGraph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def describe(graph: RoiGraph) -> tuple[np.ndarray, ...]:
         cells = np.flatnonzero(is_chosen[graph.label[: graph.n_cells]])
-        features = neighbours = neighbour_counts(graph)[cells, : len(labels)].astype(np.float32)
+        rows = cells + study.cell_rows(graph.roi).start
+        neighbours = neighbour_counts(graph)[cells, : len(labels)].clip(max=255).astype(np.uint8)
         if settings.clustering == "lisa":
-            features = local_l(graph, cells, len(labels), settings.radii_um)
-        elif communities:
-            community = np.unique(communities[graph.roi][cells], return_inverse=True)[1]
-            sizes = np.bincount(community).astype(np.float32)
-            features = group_sums(neighbours, community, len(sizes))[community]
-            features = features.astype(np.float32) / sizes[community, None]
-        return cells + study.cell_rows(graph.roi).start, neighbours, features
+            return rows, neighbours, local_l(graph, cells, len(labels), settings.radii_um)
+        if not communities:
+            return rows, neighbours
+        community = np.unique(communities[graph.roi][cells], return_inverse=True)[1]
+        sizes = np.bincount(community)
+        means = group_sums(neighbours, community, len(sizes)) / sizes[:, None]
+        return rows, neighbours, means.astype(np.float32)[community]
 
-    parts = map_tasks(describe, cohort.rois.values(), "Describing neighbourhoods")
-    rows, neighbours, features = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    return NicheSpace(types, labels, rows, neighbours, features)
+    parts = cohort.but(dmax_ee_um=0).map(describe, "Describing neighbourhoods")
+    arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    return NicheSpace(types, labels, arrays[0], arrays[1], features=arrays[-1])
 
 
 def neighbour_counts(graph: RoiGraph) -> np.ndarray:

@@ -70,7 +70,9 @@ def niches_in(study: Study, space: NicheSpace, settings: NicheSettings) -> Niche
             "Choose more --types or a lower --k."
         )
     sample = space.features[fitted_sample(len(space.rows), settings.seed)]
-    niche = nearest_centre(space.features, fit_centres(sample, settings.k, settings.seed))
+    centres = fit_centres(sample, settings.k, settings.seed)
+    blocks = np.split(space.features, range(FITTED_CELLS, len(space.rows), FITTED_CELLS))
+    niche = np.concatenate([nearest_centre(block.astype(float), centres) for block in blocks])
     sizes = np.bincount(niche)
     niche = np.argsort(np.argsort(-sizes, kind="stable"))[niche]
     prefix = "IDIN" if set(space.types) <= set(immune_types(study)) else "Niche"

@@ -7,12 +7,9 @@ import numba
 import numpy as np
 
 from cellecm_core.analysis.agreement import contingency
-from cellecm_core.graph.build import roi_graph
-from cellecm_core.graph.clusters import EcmClusters
+from cellecm_core.analysis.roi_graphs import RoiGraphs
+from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.neighbours import nearest
-from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
 
 MOST_NEIGHBOURS = 30
 LONGEST_UM = 50.0
@@ -35,15 +32,14 @@ class CandidateEdges:
     to_ecm: np.ndarray
 
     @classmethod
-    def of(cls, study: Study, clusters: EcmClusters | None, rows: np.ndarray) -> Self:
+    def of(cls, cohort: RoiGraphs, rows: np.ndarray) -> Self:
         """Of the cells at `rows` of `study.cells`, in that order."""
-        n_labels = len(study.cell_types) + (len(clusters.labels) if clusters else 0)
-        place = np.full(len(study.cells), -1)
+        study, n_labels = cohort.study, len(cohort.labels)
+        place = np.full(len(study.cells), -1, np.int32)
         place[rows] = np.arange(len(rows))
-        nodes_only = GraphSettings(n_edge=1, dmax_cc_um=0, dmax_ce_um=0, dmax_ee_um=0)
 
-        def search(roi: str) -> tuple[np.ndarray, ...]:
-            graph, own = roi_graph(study, roi, clusters, nodes_only), place[study.cell_rows(roi)]
+        def search(graph: RoiGraph) -> tuple[np.ndarray, ...]:
+            own = place[study.cell_rows(graph.roi)]
             cell_xy, ecm_xy = np.split(graph.xy_um, [graph.n_cells])
             cell, other, rank = _cell_candidates(cell_xy, own >= 0)
             wanted = np.flatnonzero(own >= 0)
@@ -59,7 +55,8 @@ class CandidateEdges:
             )
 
         rois = [roi for roi in study.rois if (place[study.cell_rows(roi)] >= 0).any()]
-        parts = map_tasks(search, rois, "Listing possible edges")
+        nodes_only = cohort.but(n_edge=1, dmax_cc_um=0, dmax_ce_um=0, dmax_ee_um=0)
+        parts = nodes_only.map(search, "Listing possible edges", rois)
         return cls(len(rows), n_labels, *map(np.concatenate, zip(*parts, strict=True)))
 
     def counts(self, n_edge: int, dmax_cc_um: float, dmax_ce_um: float | None) -> np.ndarray:

@@ -13,8 +13,8 @@ from cellecm_core.analysis.comparison import ALPHA, condition_column, subject_su
 from cellecm_core.analysis.interactions import PAIR, interactions_from, permutation_table
 from cellecm_core.analysis.niche_space import space_in
 from cellecm_core.analysis.niches import Niches, niches_in
+from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.analysis.settings import InteractionSettings, NicheSettings, SensitivitySettings
-from cellecm_core.graph.build import clusters_if_any, graphs_from_clusters
 from cellecm_core.graph.clusters import EcmClusters, cluster_patches
 from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.graph.settings import MOST_CLUSTERS, ClusterSettings, GraphSettings
@@ -69,11 +69,11 @@ def nearby_settings(settings: GraphSettings, k_ecm: int | None) -> dict[str, dic
     return variants
 
 
-@step(version=1)
+@step(version=2)
 def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivity:
     """Repeats interactions and niches under each variant, and keeps no graph in the cache."""
     column = condition_column(study, settings.by)
-    usual = clusters_if_any(study, settings)
+    usual = RoiGraphs.of(study, settings).clusters
     variants = nearby_settings(settings, usual.k if usual else None)
     pairs, niches, first_niches = [], [], None
     with stage("Trying nearby settings", len(variants)) as advance:
@@ -83,7 +83,7 @@ def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivit
             if usual and set(change) & set(ClusterSettings.model_fields):
                 patches = ecm_patches.cached(study, own) or ecm_patches.function(study, own)
                 clusters = relabelled(cluster_patches(patches, own), usual)
-            cohort = graphs_from_clusters(study, clusters, own)
+            cohort = RoiGraphs(study, clusters, own)
             tests = permutation_table(cohort, own)
             comparison = interactions_from(study, tests, InteractionSettings.of(own)).comparison
             found = comparison.tests if column else subject_summary(comparison, PAIR)
@@ -91,7 +91,7 @@ def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivit
             if column:
                 by_community = own.clustering in COMMUNITY_METHODS
                 communities = communities_in(cohort, own) if by_community else {}
-                space = space_in(study, cohort, communities, own)
+                space = space_in(cohort, communities, own)
                 refitted = niches_in(study, space, NicheSettings.of(own))
                 first_niches = first_niches or refitted
                 niches.append(_followed(first_niches, refitted).assign(variant=variant))

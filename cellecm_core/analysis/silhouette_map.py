@@ -1,7 +1,7 @@
 """The silhouette of ECM clusters over a grid of P_size and K_ECM, with a picture of each."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -10,8 +10,8 @@ import pandas as pd
 from cellecm_core.analysis.settings import MapSettings
 from cellecm_core.errors import InputError
 from cellecm_core.graph.clusters import cluster_patches
-from cellecm_core.graph.patches import Lattice, Patches, block_means
-from cellecm_core.graph.settings import ClusterSettings
+from cellecm_core.graph.patches import Lattice, ecm_patches
+from cellecm_core.graph.settings import ClusterSettings, PatchSettings
 from cellecm_core.study import Study
 from cellecm_core.workflow.parallel import map_tasks
 from cellecm_core.workflow.steps import step
@@ -21,6 +21,7 @@ CLUSTER_COUNTS = (2, 3, 4, 5, 6, 7, 8)
 MOST_ROIS = 8
 _SAMPLED_AREA_UM2 = 5e6
 _THUMBNAIL_UM = 420
+_LARGEST_ROI_MM2 = 75
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,27 +36,31 @@ class SilhouetteMap:
     thumbnails: list[np.ndarray]
 
 
-@step(version=1, reads=("images",))
-def map_silhouettes(study: Study, settings: MapSettings) -> SilhouetteMap:
-    """Reads each sampled image once, and keeps none of its clusterings in the cache."""
+def check_mappable(study: Study) -> None:
     if not study.has_ecm:
         raise InputError("A silhouette map needs images and ECM markers (--ecm).")
+    if (largest_mm2 := max(areas_um2(study).values()) / 1e6) > _LARGEST_ROI_MM2:
+        raise InputError(
+            f"The silhouette map takes ROIs of up to {_LARGEST_ROI_MM2} mm², and one has "
+            f"{largest_mm2:.0f} mm². Cut it into smaller ROIs, or set K_ECM to auto."
+        )
+
+
+def areas_um2(study: Study) -> dict[str, float]:
+    """Of each ROI that has an image."""
+    lattices = {roi: Lattice.of(study, roi, 1) for roi in study.rois if roi in study.images}
+    return {roi: math.prod(own.image_shape) * own.pixel_size_um**2 for roi, own in lattices.items()}
+
+
+@step(version=1, reads=("images",))
+def map_silhouettes(study: Study, settings: MapSettings) -> SilhouetteMap:
+    """Fitted on a few ROIs. None of its patches or clusterings enters the cache."""
+    check_mappable(study)
     rois = _spread_rois(study)
-    lattices = {
-        size: {roi: Lattice.of(study, roi, size) for roi in rois} for size in PATCH_SIZES_UM
-    }
-
-    def average(roi: str) -> dict[float, np.ndarray]:
-        planes = study.images[roi].read(study.ecm_markers)
-        return {
-            size: np.stack([block_means(plane, own[roi].patch_px) for plane in planes])
-            for size, own in lattices.items()
-        }
-
-    means = dict(zip(rois, map_tasks(average, rois, "Averaging patches"), strict=True))
+    sampled = replace(study, images={roi: study.images[roi] for roi in rois})
     patches = {
-        size: Patches(study.ecm_markers, own, {roi: means[roi][size] for roi in rois})
-        for size, own in lattices.items()
+        size: ecm_patches.function(sampled, PatchSettings(patch_size_um=size))
+        for size in PATCH_SIZES_UM
     }
     grid = list(product(PATCH_SIZES_UM, CLUSTER_COUNTS))
 
@@ -63,19 +68,18 @@ def map_silhouettes(study: Study, settings: MapSettings) -> SilhouetteMap:
         size, k = point
         own = ClusterSettings.of(settings, patch_size_um=size, k_ecm=k)
         clusters = cluster_patches(patches[size], own)
-        crops = {roi: _middle(clusters.maps[roi], lattices[size][roi]) for roi in rois}
+        crops = {roi: _middle(clusters.maps[roi], clusters.lattices[roi]) for roi in rois}
         return clusters.silhouettes[k], crops
 
-    scores, crops = zip(*map_tasks(fit, grid, "Clustering patches"), strict=True)
+    scores, crops = zip(*map_tasks(fit, grid, "Clustering patches", remote=True), strict=True)
     shown = max(rois, key=lambda roi: sum(_variety(own[roi]) for own in crops))
     table = pd.DataFrame(grid, columns=["patch_size_um", "k_ecm"]).assign(silhouette=scores)
     return SilhouetteMap(rois, shown, table, [own[shown] for own in crops])
 
 
 def _spread_rois(study: Study) -> tuple[str, ...]:
-    rois = [roi for roi in study.rois if roi in study.images]
-    areas = [math.prod(study.images[roi].shape) * study.pixel_size_um(roi) ** 2 for roi in rois]
-    fitting = math.ceil(_SAMPLED_AREA_UM2 / np.nanmean([*areas, 1]))
+    rois, areas = zip(*areas_um2(study).items(), strict=True)
+    fitting = math.ceil(_SAMPLED_AREA_UM2 / np.mean(areas))
     places = np.linspace(0, len(rois) - 1, min(MOST_ROIS, len(rois), fitting))
     return tuple(rois[round(place)] for place in places)
 

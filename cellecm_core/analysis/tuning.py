@@ -1,33 +1,35 @@
 """Bayesian search for the graph that best predicts cell types, scored on held-out subjects."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
 from cellecm_core.analysis.node_classifier import (
-    LONGEST_UM,
-    MOST_NEIGHBOURS,
     CandidateEdges,
     confusion,
     f1_scores,
     predict_types,
 )
+from cellecm_core.analysis.roi_graphs import RoiGraphs
+from cellecm_core.analysis.search import (
+    DEFAULTS,
+    GRAPH_FIELDS,
+    SEARCHED,
+    Point,
+    best_point,
+    for_graph,
+    search,
+)
 from cellecm_core.analysis.settings import SearchSettings
 from cellecm_core.errors import InputError
-from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.learning.splits import held_out, subject_folds
 from cellecm_core.study import Study
 from cellecm_core.workflow.parallel import map_tasks
-from cellecm_core.workflow.progress import publish, stage
 from cellecm_core.workflow.steps import step
 
-GRAPH_FIELDS = ("dmax_cc_um", "dmax_ce_um", "n_edge")
-SEARCHED = (*GRAPH_FIELDS, "classifier_k")
-DEFAULTS = {name: getattr(GraphSettings(), name) for name in GRAPH_FIELDS} | {"classifier_k": 15}
 TEST_SHARE = 0.25
 FOLDS = 3
 SEARCH_CELLS = 10_000
@@ -41,6 +43,7 @@ class Tuning:
     trials: graph, trial, the `SEARCHED` settings and tuning_f1, which is optimistic at its best.
     scores: graph, settings ("default" or "tuned"), the `SEARCHED` settings, and macro `f1`.
     type_scores: graph, cell_type, cells and f1 of the tuned graphs.
+    subject_scores: graph, subject and macro f1 of the tuned graphs.
     confusions: (true, predicted) cells for each tuned graph.
     best: the graph settings of the best trial, on the Cell-ECM graph where there is one.
     """
@@ -52,6 +55,7 @@ class Tuning:
     trials: pd.DataFrame
     scores: pd.DataFrame
     type_scores: pd.DataFrame
+    subject_scores: pd.DataFrame
     confusions: dict[str, np.ndarray]
     best: dict[str, float]
 
@@ -67,123 +71,90 @@ def check_tunable(study: Study) -> None:
         raise InputError("Tuning predicts cell types, so it needs at least two of them.")
 
 
-@step(version=1)
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """Cells to classify. Those of each fold from 0 up are predicted from all the others."""
+
+    edges: CandidateEdges
+    types: np.ndarray
+    folds: np.ndarray
+
+    def predict(self, point: Point) -> np.ndarray:
+        counts = self.edges.counts(point["n_edge"], point["dmax_cc_um"], point.get("dmax_ce_um"))
+        predicted = np.full(len(counts), -1)
+        for fold in range(self.folds.max() + 1):
+            own = self.folds == fold
+            predicted[own] = predict_types(
+                counts[~own], self.types[~own], counts[own], point["classifier_k"]
+            )
+        return predicted[self.folds >= 0]
+
+    def score(self, point: Point) -> float:
+        return _macro_f1(self.types[self.folds >= 0], self.predict(point))
+
+
+@step(version=2)
 def tune_graph(study: Study, settings: SearchSettings) -> Tuning:
     """Searches N_edge and both distances for each graph, by kNN prediction of cell types."""
     check_tunable(study)
-    roi = study.cells["roi"].cat.codes.to_numpy()
+    cohort = RoiGraphs.of(study, GraphSettings.of(settings))
+    graphs = ["cell", "cell-ecm"] if study.has_ecm else ["cell"]
+    roi, types = (study.cells[column].cat.codes.to_numpy() for column in ("roi", "cell_type"))
     subject_of_roi, subject_names = pd.factorize(study.samples["subject"])
-    subject, types = subject_of_roi[roi], study.cells["cell_type"].cat.codes.to_numpy()
-    strata = None
-    if study.grouping_columns:
-        strata = pd.factorize(study.samples[study.grouping_columns[0]])[0][roi]
+    subject = subject_of_roi[roi]
+    strata = np.zeros_like(subject)
+    for column in study.grouping_columns[:1]:
+        strata = pd.factorize(study.samples[column])[0][roi]
     is_test = held_out(subject, TEST_SHARE, settings.seed, strata)
     rng = np.random.default_rng(settings.seed)
     known, test = (
         rng.permutation(np.flatnonzero(mask))[:_FINAL_CELLS] for mask in (~is_test, is_test)
     )
-    searched = known[:SEARCH_CELLS]
-    folds = subject_folds(
-        subject[searched], FOLDS, settings.seed, None if strata is None else strata[searched]
-    )
+
+    rows = known[:SEARCH_CELLS]
+    folds = subject_folds(subject[rows], FOLDS, settings.seed, strata[rows])
     if not folds.any():
         raise InputError("Nearly all cells come from one subject, so there is nothing to tune on.")
-    clusters = clusters_if_any(study, GraphSettings.of(settings))
-    graphs = ["cell", "cell-ecm"] if clusters else ["cell"]
-    n_types = len(study.cell_types)
-
-    def classify(
-        edges: CandidateEdges, rows: np.ndarray, masks: list[np.ndarray], point: Any
-    ) -> Any:
-        """The confusion table of the cells of each mask, predicted from all the others."""
-        counts = edges.counts(point["n_edge"], point["dmax_cc_um"], point.get("dmax_ce_um"))
-        own, k = types[rows], point["classifier_k"]
-        return sum(
-            confusion(own[mask], predict_types(counts[~mask], own[~mask], counts[mask], k), n_types)
-            for mask in masks
-        )
-
-    edges = CandidateEdges.of(study, clusters, searched)
-    masks = [folds == fold for fold in np.unique(folds)]
-    trials = _search(
-        graphs, lambda point: _macro_f1(classify(edges, searched, masks, point)), settings
+    trials = search(
+        graphs, _Sample(CandidateEdges.of(cohort, rows), types[rows], folds).score, settings
     )
 
-    best = {graph: _best_point(trials, graph) for graph in graphs}
-    points = {(graph, "default"): _for_graph(DEFAULTS, graph) for graph in graphs}
-    points |= {(graph, "tuned"): best[graph] for graph in graphs}
+    points = {(graph, "default"): for_graph(DEFAULTS, graph) for graph in graphs}
+    points |= {(graph, "tuned"): best_point(trials, graph) for graph in graphs}
     rows = np.concatenate([known, test])
-    edges = CandidateEdges.of(study, clusters, rows)
-    tables = map_tasks(
-        lambda point: classify(edges, rows, [is_test[rows]], point),
-        points.values(),
-        "Scoring held-out subjects",
-    )
+    final = _Sample(CandidateEdges.of(cohort, rows), types[rows], np.where(is_test[rows], 0, -1))
+    found = map_tasks(final.predict, points.values(), "Scoring held-out subjects", remote=True)
     scores = pd.DataFrame(
-        {"graph": graph, "settings": kind, **point, "f1": _macro_f1(table)}
-        for ((graph, kind), point), table in zip(points.items(), tables, strict=True)
-    ).reindex(columns=["graph", "settings", *SEARCHED, "f1"])
-    confusions = dict(zip(graphs, tables[len(graphs) :], strict=True))
-    type_scores = pd.DataFrame(
-        {"graph": graph, "cell_type": name, "cells": cells, "f1": f1}
-        for graph, table in confusions.items()
-        for name, cells, f1 in zip(study.cell_types, table.sum(1), f1_scores(table), strict=True)
+        {"graph": graph, "settings": kind, **point, "f1": _macro_f1(types[test], predicted)}
+        for ((graph, kind), point), predicted in zip(points.items(), found, strict=True)
     )
-    tuned_on, tested_on = (tuple(subject_names[np.unique(subject[own])]) for own in (known, test))
-    chosen = {name: value for name, value in best[graphs[-1]].items() if name in GRAPH_FIELDS}
+    tuned = dict(zip(graphs, found[len(graphs) :], strict=True))
+    confusions = {g: confusion(types[test], tuned[g], len(study.cell_types)) for g in graphs}
+    tested = {subject_names[code]: subject[test] == code for code in np.unique(subject[test])}
     return Tuning(
-        settings,
-        study.cell_types,
-        tuned_on,
-        tested_on,
-        trials,
-        scores,
-        type_scores,
-        confusions,
-        chosen,
+        settings=settings,
+        cell_types=study.cell_types,
+        tuning_subjects=tuple(subject_names[np.unique(subject[known])]),
+        test_subjects=tuple(tested),
+        trials=trials,
+        scores=scores.reindex(columns=["graph", "settings", *SEARCHED, "f1"]),
+        type_scores=pd.DataFrame(
+            {"graph": graph, "cell_type": name, "cells": cells, "f1": f1}
+            for graph, table in confusions.items()
+            for name, cells, f1 in zip(
+                study.cell_types, table.sum(1), f1_scores(table), strict=True
+            )
+        ),
+        subject_scores=pd.DataFrame(
+            {"graph": graph, "subject": name, "f1": _macro_f1(types[test][own], tuned[graph][own])}
+            for graph, (name, own) in product(graphs, tested.items())
+        ),
+        confusions=confusions,
+        best={n: value for n, value in points[graphs[-1], "tuned"].items() if n in GRAPH_FIELDS},
     )
 
 
-def _macro_f1(table: np.ndarray) -> float:
+def _macro_f1(true: np.ndarray, predicted: np.ndarray) -> float:
     """Over the types that the scored cells have, so that all settings are judged on the same."""
+    table = confusion(true, predicted, int(max(true.max(), predicted.max())) + 1)
     return float(f1_scores(table)[table.sum(axis=1) > 0].mean())
-
-
-def _for_graph(point: dict[str, Any], graph: str) -> dict[str, Any]:
-    return {name: point[name] for name in SEARCHED if graph != "cell" or name != "dmax_ce_um"}
-
-
-def _best_point(trials: pd.DataFrame, graph: str) -> dict[str, Any]:
-    own = trials[trials["graph"] == graph]
-    return _for_graph(own.nlargest(1, "tuning_f1").to_dict("records")[0], graph)
-
-
-def _search(
-    graphs: list[str], score: Callable[[dict[str, Any]], float], settings: SearchSettings
-) -> pd.DataFrame:
-    """One search for each graph. Each runs its trials in turn, so threads cannot change it."""
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    distance = optuna.distributions.FloatDistribution(0, LONGEST_UM, step=0.5)
-    count = optuna.distributions.IntDistribution(3, MOST_NEIGHBOURS)
-    space = dict(zip(SEARCHED, (distance, distance, count, count), strict=True))
-    searches = {}
-    for graph in graphs:
-        sampler = optuna.samplers.TPESampler(seed=settings.seed)
-        searches[graph] = optuna.create_study(direction="maximize", sampler=sampler)
-        searches[graph].enqueue_trial(_for_graph(DEFAULTS, graph))
-
-    def attempt(graph: str) -> dict[str, Any]:
-        trial = searches[graph].ask(_for_graph(space, graph))
-        f1 = score(trial.params)
-        searches[graph].tell(trial, f1)
-        return {"graph": graph, "trial": trial.number + 1, **trial.params, "tuning_f1": f1}
-
-    rows: list[dict[str, Any]] = []
-    with stage("Searching", settings.trials) as advance:
-        for _ in range(settings.trials):
-            rows = rows + map_tasks(attempt, graphs)
-            publish("trials", rows)
-            advance()
-    return pd.DataFrame(rows, columns=["graph", "trial", *SEARCHED, "tuning_f1"])

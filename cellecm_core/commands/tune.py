@@ -1,9 +1,11 @@
 """`cellecm tune`."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cellecm_core.analysis.settings import TuneSettings
+from cellecm_core.errors import InputError
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.workflow.analysis_command import AnalysisCommand
 
@@ -24,7 +26,7 @@ def write(study: "Study", settings: TuneSettings, out: Path) -> str:
     write_csv(out / "type_scores.csv", tuning.type_scores)
     best = GraphSettings.of(settings, **tuning.best).model_dump(mode="json")
     write_parts(out / "best.toml", [tomli_w.dumps(best).encode()])
-    if study.has_ecm:
+    with suppress(InputError):  # Cells only, or ROIs too large for a map.
         write_csv(out / "silhouettes.csv", map_silhouettes(study, settings).table)
     f1 = tuning.scores.set_index(["graph", "settings"])["f1"]
     lines = [

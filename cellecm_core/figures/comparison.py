@@ -16,6 +16,15 @@ def first_contrast(comparison: Comparison) -> Contrast:
     return next(iter(comparison.contrasts), ("", ""))
 
 
+def condition_name(column: str, value: str) -> str:
+    """A value such as 1 or yes means little without its column."""
+    return f"{column} {value}" if len(value) <= 3 else value
+
+
+def contrast_name(column: str, contrast: Contrast) -> str:
+    return " against ".join(condition_name(column, value) for value in contrast[::-1])
+
+
 def verdict(test: pd.Series) -> str:
     """One row of `Comparison.tests`, in a few words."""
     if np.isnan(test["p"]):
@@ -35,14 +44,19 @@ def add_subject_points(
     width: float,
     comparison: Comparison,
     style: Style,
+    centred: Sequence[str] = (),
 ) -> None:
-    """A point per row of `subjects` around its place on the x axis, and a bar at each mean."""
+    """A point per row of `subjects` around its place on the x axis, and a bar at each mean.
+
+    The `centred` subjects sit exactly on their place, where a line can join them.
+    """
     for condition in comparison.conditions or [""]:
         rows = subjects[subjects["condition"] == condition]
         x = places[rows.index]
         colour = style.group_colour(comparison.column, condition) if condition else ACCENT
         # The golden ratio spreads any number of points evenly, and the same way every time.
         spread = (rows.groupby(x).cumcount() * 0.618034 + 0.5) % 1 - 0.5
+        spread = spread.where(~rows["subject"].isin(centred), 0)
         means = rows.groupby(x)["value"].mean()
         figure.add_scatter(
             x=np.outer(means.index, [1, 1, np.nan]).ravel()
@@ -58,13 +72,13 @@ def add_subject_points(
             x=x + 0.62 * width * spread,
             y=rows["value"],
             mode="markers",
-            name=plotly_text(condition or "Subjects"),
+            name=plotly_text(condition_name(comparison.column, condition)),
             legendgroup=condition,
             text=rows["subject"].map(plotly_text),
             hovertemplate="%{text}: %{y}<extra></extra>",
             marker={
                 "color": colour,
-                "size": 9 if len(means) * 20 > len(rows) else 6,
+                "size": 9 if subjects["subject"].nunique() < 40 else 6,
                 "opacity": 0.75,
             },
         )

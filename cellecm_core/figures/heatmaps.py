@@ -12,7 +12,7 @@ from cellecm_core.figures.chart import new_figure
 from cellecm_core.figures.comparison import label_axis
 
 UNTESTABLE = "#a9afb8"
-_ROW_PX = 24
+_ROW_PX = 20
 _TITLE_PX = 34
 
 
@@ -33,7 +33,7 @@ def heatmaps(
     columns = min(len(facets), 1 if wide and len(y_texts) <= 6 else 2 if wide else 4)
     rows = math.ceil(len(facets) / columns)
     title_px = _TITLE_PX if any(facets) else 0
-    facet_px = len(y_texts) * (_ROW_PX if len(y_texts) * rows > 8 else 40) + title_px
+    facet_px = len(y_texts) * int(np.clip(320 / (len(y_texts) * rows), _ROW_PX, 40)) + title_px
     ticks_px = 50 + (min(5 * max(map(len, x_texts)), 120) if wide else 0)
     bar = {"title": {"text": titles[2], "side": "right"}, "thickness": 12, "outlinewidth": 0}
     figure = new_figure(
@@ -63,7 +63,7 @@ def heatmaps(
             "range": [len(y_texts) - 0.5, -0.5],
             "anchor": x,
             "showticklabels": not column,
-            "title": {"text": titles[1] * (not column), "standoff": 6},
+            "title": {"text": titles[1] * (not column), "standoff": 18},
         }
         figure.add_traces(_traces(cells, (len(y_texts), len(x_texts)), {"xaxis": x, "yaxis": y}))
         if title:

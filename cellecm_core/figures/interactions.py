@@ -5,19 +5,36 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
+from PIL import ImageColor
 
 from cellecm_core.analysis.comparison import ALPHA
-from cellecm_core.analysis.interactions import PAIR, Interactions
+from cellecm_core.analysis.interactions import (
+    FEWEST_CONTACTS,
+    LOWEST_EFFECT,
+    PAIR,
+    Interactions,
+    enrichment,
+)
+from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.figures import comparison as shared
 from cellecm_core.figures.chart import DIVERGING, Chart, new_figure
 from cellecm_core.figures.comparison import Contrast
 from cellecm_core.figures.heatmaps import heatmaps
-from cellecm_core.figures.style import EDGE_COLOURS, EDGE_NAMES, GREY, Style, plotly_text
-from cellecm_core.figures.tissue import Links, TissueView, graph_panel, label_marks, roi_title
-from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.figures.style import EDGE_NAMES, GREY, Style, plotly_text
+from cellecm_core.figures.tissue import (
+    Links,
+    Marks,
+    TissueView,
+    graph_panel,
+    label_marks,
+    roi_title,
+)
 
 Pair = tuple[str, str]
 BLOCKS = {kind: EDGE_NAMES[kind] for kind in ("cell-ecm", "cell-cell", "ecm-ecm")} | {"all": "All"}
+_HIGHLIGHTS = ("#ff0a78", "#0a64ff", "#00b32c")
+_TOO_RARE = f"An ROI counts only if chance would give it {FEWEST_CONTACTS} such contacts."
 _GREY_MEANS = "Grey is not testable; hover for the reason."
 
 
@@ -47,10 +64,12 @@ def strongest_pair(result: Interactions, block: str, contrast: Contrast) -> Pair
 def difference_heatmap(
     result: Interactions, style: Style, block: str, contrast: Contrast, pair: Pair | None = None
 ) -> Chart:
+    column = result.comparison.column
     tests = _in_block(result.comparison.tests_of(contrast), result, block)
     hover = [
-        row.reason
-        or f"Difference {row.effect:+.2f}<br>p = {row.p:.2g}, q = {row.q:.2g}<br>"
+        f"{row.reason}.<br>{_TOO_RARE}"
+        if row.reason
+        else f"Difference {row.effect:+.2f}<br>p = {row.p:.2g}, q = {row.q:.2g}<br>"
         f"{row.n_condition} against {row.n_reference} subjects"
         for row in tests.itertuples()
     ]
@@ -60,9 +79,9 @@ def difference_heatmap(
         hover=hover,
     )
     return Chart(
-        f"Change in enrichment: {contrast[1]} against {contrast[0]}",
-        f"Red pairs touch more in {contrast[1]} and blue ones less, each relative to chance; ✱ "
-        f"marks q < {ALPHA} over subjects. {_GREY_MEANS}",
+        f"Change in enrichment: {shared.contrast_name(column, contrast)}",
+        f"Red pairs touch more in {shared.condition_name(column, contrast[1])} and blue ones less, "
+        f"each relative to chance; ✱ marks q < {ALPHA} over subjects. {_GREY_MEANS}",
         _heatmaps({"": cells}, result, style, block, "Δ log₂ ratio", pair),
         tests,
     )
@@ -89,10 +108,10 @@ def condition_heatmaps(
     text = [f"{value:.0f}" if abs(value) > 0 else "" for value in sums["sum_sigval"]]
     cells = sums.assign(value=sums["sum_sigval"], text=text, hover=hover)
     sizes = table.groupby("condition")["roi"].nunique()
-    facets = {
-        f"{plotly_text(name or 'All')} ({sizes[name]} ROIs)": cells[cells["condition"] == name]
-        for name in result.comparison.conditions or [""]
-    }
+    facets = {}
+    for name in result.comparison.conditions or [""]:
+        title = shared.condition_name(result.comparison.column, name) if name else "All"
+        facets[f"{plotly_text(title)} ({sizes[name]} ROIs)"] = cells[cells["condition"] == name]
     return Chart(
         "Significant interactions, summed over ROIs",
         f"Each ROI adds 1 for an attraction and takes 1 for an avoidance at p < {ALPHA}. This "
@@ -113,7 +132,8 @@ def roi_heatmaps(
         for row in table.itertuples()
     ]
     text = table["sigval"].map({1: "+", -1: "−"}).fillna("")
-    cells = table.assign(value=table["effect"], text=text, hover=hover)
+    ratio = (table["observed"] / table["expected"]).mask(table["observed"] == table["expected"], 1)
+    cells = table.assign(value=enrichment(ratio.clip(upper=1e3)), text=text, hover=hover)
     facets = {plotly_text(roi_title(roi, style)): cells[cells["roi"] == roi] for roi in rois}
     table = shared.coded_subjects(table, style).assign(roi=table["roi"].astype(str).map(style.roi))
     return Chart(
@@ -131,40 +151,47 @@ def pair_chart(result: Interactions, style: Style, pair: Pair, contrast: Contras
     conditions = comparison.conditions or ("",)
     figure = new_figure("", "log₂ (observed / expected)", 330, showlegend=False)
     places = subjects["condition"].map(conditions.index)
-    for _, rows in subjects[subjects["subject"].duplicated(keep=False)].groupby("subject"):
+    paired = subjects[subjects["subject"].duplicated(keep=False)]
+    for _, rows in paired.groupby("subject"):
         x = places[rows.index].sort_values()
         line = {"color": GREY, "width": 1}
         figure.add_scatter(x=x, y=rows["value"][x.index], mode="lines", line=line, hoverinfo="skip")
-    shared.add_subject_points(figure, subjects, places, 0.6, comparison, style)
+    shared.add_subject_points(figure, subjects, places, 0.6, comparison, style, paired["subject"])
     figure.update_xaxes(shared.label_axis([plotly_text(name) for name in conditions]))
     figure.update_yaxes(rangemode="tozero", zerolinecolor=GREY, hoverformat=".2f")
     caption = "A point is a subject and a bar the mean; 0 is chance."
     for _, test in rows_of(comparison.tests_of(contrast), pair).iterrows():
         outcome = test["reason"] or shared.verdict(test).removesuffix(" *")
-        caption += f" {contrast[1]} against {contrast[0]}: {outcome}."
+        caption += f" For {shared.contrast_name(comparison.column, contrast)}: {outcome}."
     if subjects.empty:
-        caption = "No ROI has both labels, so this pair cannot be tested."
+        caption = f"No subject has a value for this pair. {_TOO_RARE}"
     return Chart(f"{style.name(pair[0])} → {style.name(pair[1])}", caption, figure, subjects)
 
 
 def pair_view(result: Interactions, style: Style, pair: Pair, rois: Sequence[str]) -> TissueView:
-    study, settings = style.study, result.settings
-    clusters, codes = clusters_if_any(study, settings), sorted(map(result.labels.index, pair))
+    cohort, codes = (
+        RoiGraphs.of(style.study, result.settings),
+        sorted(map(result.labels.index, pair)),
+    )
     names, panels = [style.name(label) for label in pair], []
     for roi in rois:
-        graph = roi_graph(study, roi, clusters, settings)
+        graph = cohort.graph(roi)
         edges = graph.pairs()
         edges = edges[(np.sort(graph.label[edges], axis=1) == codes).all(axis=1)]
         marks = [
-            layer if layer.name in names else replace(layer, name="", colour=GREY, opacity=0.18)
+            _enlarged(layer)
+            if layer.name in names
+            else replace(layer, name="", colour=GREY, opacity=0.18)
             for layer in label_marks(graph, style)
         ]
         marks.sort(key=lambda layer: bool(layer.name))
-        links = [Links(" – ".join(names), EDGE_COLOURS["cell-ecm"], edges, 2.2, 1)]
+        links = [Links(" – ".join(names), _standing_out(pair, style), edges, 2.4, 1, on_top=True)]
         panel = graph_panel(graph, style, marks, links)
         panels.append(replace(panel, title=f"{panel.title} · {len(edges):,} edges"))
     return TissueView(
-        "These contacts on the tissue", "Orange lines join the pair; all else is grey.", panels
+        "These contacts on the tissue",
+        "Lines join the pair, and all else is grey. Scroll to zoom.",
+        panels,
     )
 
 
@@ -210,10 +237,20 @@ def measure_interactions_methods(result: Interactions) -> str:
         f"For each ROI and pair of labels A and B, {statistic} was compared with "
         f"{settings.permutations:,} draws from a null (seed {settings.seed}). Cell labels were "
         f"shuffled for cell-cell pairs.{matrix * bool(result.ecm_labels)} A pair was called "
-        f"attracting or avoiding at one-sided p < {ALPHA}. Enrichment was log2(observed / "
-        "expected), with one contact added to both."
-        + shared.comparison_methods(result.comparison, "Enrichments")
+        f"attracting or avoiding at one-sided p < {ALPHA}. Enrichment was the log2 of "
+        f"observed / expected, floored at {LOWEST_EFFECT}, in ROIs where chance gave at least "
+        f"{FEWEST_CONTACTS} contacts." + shared.comparison_methods(result.comparison, "Ratios")
     )
+
+
+def _enlarged(layer: Marks) -> Marks:
+    return replace(layer, radius_um=4) if layer.shape == "circle" else layer
+
+
+def _standing_out(pair: Pair, style: Style) -> str:
+    """The highlight colour that is least like either label's."""
+    own = np.array([ImageColor.getrgb(style.colour(label)) for label in pair])
+    return max(_HIGHLIGHTS, key=lambda one: np.abs(own - ImageColor.getrgb(one)).sum(axis=1).min())
 
 
 def _in_block(table: pd.DataFrame, result: Interactions, block: str) -> pd.DataFrame:
@@ -229,7 +266,7 @@ def _heatmaps(
     unit: str,
     pair: Pair | None,
     limit: float = 0,
-) -> object:
+) -> go.Figure:
     sources, targets = block_labels(result, block)
     x_texts, y_texts = ([style.text(label) for label in side] for side in (sources, targets))
     placed = {}

@@ -7,13 +7,13 @@ import pandas as pd
 
 from cellecm_core.analysis.comparison import ALPHA
 from cellecm_core.analysis.niches import FITTED_CELLS, Niches
+from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.figures import comparison as shared
 from cellecm_core.figures.chart import SEQUENTIAL, Chart, new_figure
 from cellecm_core.figures.comparison import Contrast
 from cellecm_core.figures.heatmaps import heatmaps
 from cellecm_core.figures.style import ACCENT, GREY, Style, nth_colour
 from cellecm_core.figures.tissue import Marks, TissueView, graph_panel, kind_links, label_marks
-from cellecm_core.graph.build import clusters_if_any, roi_graph
 
 NICHE_COLOURS = (
     *("#1f6fd6", "#e0245e", "#12a150", "#8a3ffc", "#f08c00", "#00b3c7", "#8c5a2b", "#f061c9"),
@@ -35,10 +35,9 @@ def niche_colour(number: int) -> str:
 def niche_view(
     niches: Niches, style: Style, rois: Sequence[str], *, ecm: bool = True, edges: bool = False
 ) -> TissueView:
-    study = style.study
-    clusters, panels = clusters_if_any(study, niches.settings), []
+    cohort, panels = RoiGraphs.of(style.study, niches.settings), []
     for roi in rois:
-        graph = roi_graph(study, roi, clusters, niches.settings)
+        graph = cohort.graph(roi)
         cells = niches.cells[niches.cells["roi"] == roi]
         nodes, numbers = cells["node"].to_numpy(), cells["niche"].cat.codes.to_numpy()
         marks = label_marks(graph, style, cells=False, ecm=ecm, opacity=0.5)
@@ -83,7 +82,9 @@ def proportion_chart(niches: Niches, style: Style, contrast: Contrast) -> Chart:
             showarrow=False,
             font_size=12 if len(niches.labels) < 7 else 9,
         )
-    tested = f" q is from a rank test of {contrast[1]} against {contrast[0]}, after FDR."
+    tested = (
+        f" q is from a rank test of {shared.contrast_name(comparison.column, contrast)}, after FDR."
+    )
     return Chart(
         f"Niche proportions by {comparison.column or 'subject'}",
         "A point is a subject, averaged over its ROIs, and a bar the mean."

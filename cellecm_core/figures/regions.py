@@ -54,7 +54,7 @@ def recovery_chart(result: RegionRecovery, measure: str) -> Chart:
     for graph, rows in result.scores.groupby("graph"):
         figure.add_bar(
             x=rows["clustering"].map(CLUSTERING_NAMES),
-            y=rows[measure].round(3) + 0.0,
+            y=rows[measure].round(2) + 0.0,
             name=GRAPH_NAMES[graph],
             marker_color=GRAPH_COLOURS[graph],
             texttemplate="%{y:.2f}",

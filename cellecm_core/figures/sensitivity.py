@@ -15,12 +15,12 @@ def sensitivity_chart(rows: pd.DataFrame, finding: str, unit: str) -> Chart:
     rows = rows.reset_index(drop=True)
     holds, testable = survives(rows), rows["p"].notna()
     figure = new_figure(unit, "", 120 + 30 * len(rows), showlegend=True)
-    notes = rows["q"].map(" q = {:.2g}".format).where(testable, " not testable")
+    notes = rows["q"].map("q = {:.2g}".format).where(testable, "not testable")
     if "overlap" in rows:
         notes += rows["overlap"].map(", overlap {:.0%}".format)
     for name, colour, chosen in (
         (f"Same direction, q < {ALPHA}", ACCENT, holds),
-        ("Not so", GREY, ~holds),
+        ("Does not hold", GREY, ~holds),
     ):
         figure.add_bar(
             x=rows["effect"].where(testable, 0)[chosen],
@@ -29,11 +29,12 @@ def sensitivity_chart(rows: pd.DataFrame, finding: str, unit: str) -> Chart:
             width=0.7,
             name=name,
             marker_color=colour,
-            text=notes[chosen],
-            textposition="auto",
             hovertemplate="%{x:.3g}<extra></extra>",
         )
     figure.update_yaxes(label_axis(rows["variant"].tolist()), range=[len(rows) - 0.5, -0.5])
+    right = {"overlaying": "y", "side": "right", "range": [len(rows) - 0.5, -0.5]}
+    figure.update_layout(yaxis2=label_axis(notes.tolist()) | right)
+    figure.add_scatter(x=[None], y=[None], yaxis="y2", showlegend=False)  # Or it is not drawn.
     outcome = f"holds in {holds[1:].sum()} of {len(rows) - 1} nearby settings"
     if not holds[0]:
         outcome = f"not significant now; q < {ALPHA} in {holds.sum()} of {len(rows) - 1} nearby"

@@ -31,7 +31,11 @@ def silhouette_map_chart(
         xgap=4,
         ygap=4,
         hoverinfo="skip",
-        colorbar={"title": {"text": "Silhouette", "side": "right"}, "thickness": 12},
+        colorbar={
+            "title": {"text": "Silhouette", "side": "right"},
+            "thickness": 12,
+            "outlinewidth": 0,
+        },
     )
     texts = [f"{score:.2f}".replace("nan", "–") for score in scores]
     texts[best] = f"<b>★ {texts[best]}</b>"

@@ -5,7 +5,8 @@ import pandas as pd
 from plotly.subplots import make_subplots
 
 from cellecm_core.analysis.node_classifier import LONGEST_UM, MOST_NEIGHBOURS
-from cellecm_core.analysis.tuning import SEARCH_CELLS, SEARCHED, Tuning
+from cellecm_core.analysis.search import SEARCHED
+from cellecm_core.analysis.tuning import SEARCH_CELLS, Tuning
 from cellecm_core.figures.chart import GRID, SEQUENTIAL, Chart, new_figure
 from cellecm_core.figures.comparison import label_axis
 from cellecm_core.figures.heatmaps import heatmaps
@@ -43,7 +44,7 @@ def effect_chart(trials: pd.DataFrame) -> Chart:
     make_subplots(1, len(names), shared_yaxes=True, horizontal_spacing=0.025, figure=figure)
     for column, name in enumerate(names, 1):
         for graph, rows in trials.dropna(subset=name).groupby("graph"):
-            is_best = rows["tuning_f1"] == rows["tuning_f1"].max()
+            is_best = rows.index == rows["tuning_f1"].idxmax()
             figure.add_scatter(
                 x=rows[name],
                 y=rows["tuning_f1"],
@@ -56,6 +57,7 @@ def effect_chart(trials: pd.DataFrame) -> Chart:
                     "size": np.where(is_best, 15, 6),
                     "symbol": np.where(is_best, "star", "circle"),
                     "opacity": np.where(is_best, 1, 0.55),
+                    "line": {"width": 0},
                 },
                 row=1,
                 col=column,
@@ -78,9 +80,16 @@ def effect_chart(trials: pd.DataFrame) -> Chart:
 def score_table(tuning: Tuning) -> Chart:
     table = tuning.scores.assign(graph=tuning.scores["graph"].map(GRAPH_NAMES))
     titles = TITLES | {"graph": "Graph", "settings": "Settings", "f1": "Macro F1"}
+    count = len(tuning.test_subjects)
+    caption = f"Scored on held-out subjects that the search never saw: {count}."
+    f1 = tuning.subject_scores.pivot(index="subject", columns="graph", values="f1")
+    if "cell-ecm" in f1:
+        caption += (
+            f" The tuned Cell-ECM graph wins in {(f1['cell-ecm'] > f1['cell']).sum()} of them."
+        )
     return Chart(
         "Cell types predicted from neighbours",
-        f"Scored on {len(tuning.test_subjects)} held-out subjects that the search never saw.",
+        caption,
         None,
         table.dropna(axis=1, how="all").round(3).rename(columns=titles),
     )
@@ -101,13 +110,18 @@ def type_gain_chart(tuning: Tuning, style: Style) -> Chart:
             orientation="h",
             name=GRAPH_NAMES[graph],
             marker_color=GRAPH_COLOURS[graph],
-            text=[f"{gain:+.2f}" for gain in table["gain"]] if graph == "cell-ecm" else None,
-            textposition="outside",
-            constraintext="none",
-            textfont_size=11,
-            cliponaxis=False,
             customdata=table["cells"],
             hovertemplate="%{x:.3f} on %{customdata:,} cells",
+        )
+    if both:
+        figure.add_scatter(
+            x=table[["cell", "cell-ecm"]].max(axis=1),
+            y=table.index,
+            text=table["gain"].map(" {:+.2f}".format),
+            mode="text",
+            textposition="middle right",
+            hoverinfo="skip",
+            showlegend=False,
         )
     figure.update_yaxes(label_axis([style.text(name) for name in table["cell_type"]]))
     figure.update_xaxes(range=[0, 1.1])

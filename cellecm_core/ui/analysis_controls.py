@@ -6,12 +6,13 @@ from typing import Any
 import streamlit as st
 
 from cellecm_core.analysis.comparison import Comparison
+from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.analysis.settings import ConditionSettings
 from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.comparison import Contrast, first_contrast
+from cellecm_core.figures.comparison import Contrast, contrast_name, first_contrast
 from cellecm_core.figures.graph import graph_view
 from cellecm_core.figures.style import Style
-from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
@@ -49,7 +50,7 @@ def contrast_picker(comparison: Comparison) -> Contrast:
     """Asks which two conditions to show, where there are more than two."""
     if len(comparison.conditions) <= 2:
         return first_contrast(comparison)
-    contrasts = {f"{b} against {a}": (a, b) for a, b in comparison.contrasts}
+    contrasts = {contrast_name(comparison.column, pair): pair for pair in comparison.contrasts}
     arguments = controls.remembered("contrast_shown", next(iter(contrasts)), contrasts.__contains__)
     return contrasts[
         st.selectbox("Conditions", contrasts, label_visibility="collapsed", **arguments)
@@ -102,5 +103,5 @@ def graph_meanwhile(study: Study, settings: GraphSettings) -> None:
     """The picture that a page opens on until its job has run."""
     with st.container(horizontal=True):
         (roi,) = roi_picker(study, second=False)
-    graph = roi_graph(study, roi, clusters_if_any(study, settings), settings)
+    graph = RoiGraphs.of(study, settings).graph(roi)
     show(lambda style: graph_view([graph], style), "graph-meanwhile")

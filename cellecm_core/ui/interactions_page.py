@@ -3,6 +3,7 @@
 import streamlit as st
 
 from cellecm_core.analysis.interactions import Interactions, measure_interactions, permutation_tests
+from cellecm_core.analysis.roi_graphs import check_size
 from cellecm_core.analysis.settings import InteractionSettings
 from cellecm_core.figures import interactions as figures
 from cellecm_core.figures.chart import Chart
@@ -32,6 +33,7 @@ def interaction_controls(study: Study) -> InteractionSettings:
 
 
 def interactions_if_ready(study: Study, settings: InteractionSettings) -> Interactions | None:
+    check_size(study, settings)
     nodes = shared.node_count(study, settings) + _CELL_COST * len(study.cells)
     draws = nodes * settings.permutations * (1 if settings.method == "classic" else 2)
     quick = draws <= _QUICK_DRAWS

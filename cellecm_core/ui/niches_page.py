@@ -6,6 +6,7 @@ from cellecm_core.analysis.communities import COMMUNITY_METHODS, cell_communitie
 from cellecm_core.analysis.niche_count import score_niche_counts
 from cellecm_core.analysis.niche_space import chosen_types
 from cellecm_core.analysis.niches import Niches
+from cellecm_core.analysis.roi_graphs import check_size
 from cellecm_core.analysis.settings import NicheSettings
 from cellecm_core.figures import niches as figures
 from cellecm_core.figures.style import Style
@@ -56,6 +57,7 @@ def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.Del
 
 
 def communities_ready(study: Study, settings: NicheSettings) -> bool:
+    check_size(study, settings)
     if settings.clustering not in COMMUNITY_METHODS:
         return True
     quick = shared.node_count(study, settings) <= _QUICK_NODES[settings.clustering]

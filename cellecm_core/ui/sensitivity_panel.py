@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from cellecm_core.analysis.roi_graphs import check_size
 from cellecm_core.analysis.sensitivity import BASELINE, Sensitivity, check_sensitivity
 from cellecm_core.analysis.settings import SensitivitySettings
 from cellecm_core.figures.sensitivity import sensitivity_chart
@@ -17,6 +18,7 @@ from cellecm_core.ui.niches_page import stored_types
 
 def sensitivity_section(study: Study, by: str) -> None:
     settings = controls.current(SensitivitySettings, by=by, types=stored_types(study))
+    check_size(study, settings)
     result = job_result(check_sensitivity, study, settings, "Try nearby settings")
     if result is None:
         st.caption(

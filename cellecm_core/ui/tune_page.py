@@ -6,8 +6,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
+from cellecm_core.analysis.roi_graphs import check_size
 from cellecm_core.analysis.settings import SearchSettings
-from cellecm_core.analysis.silhouette_map import CLUSTER_COUNTS, PATCH_SIZES_UM, map_silhouettes
+from cellecm_core.analysis.silhouette_map import (
+    CLUSTER_COUNTS,
+    PATCH_SIZES_UM,
+    check_mappable,
+    map_silhouettes,
+)
 from cellecm_core.analysis.tuning import Tuning, check_tunable, tune_graph
 from cellecm_core.errors import InputError
 from cellecm_core.figures import tuning as figures
@@ -27,6 +33,7 @@ _QUICK_PIXELS = 10_000_000
 
 
 def silhouette_section(study: Study, settings: GraphSettings) -> None:
+    check_mappable(study)
     quick = max(math.prod(image.shape) for image in study.images.values()) <= _QUICK_PIXELS
     result = shared.now_or_job(map_silhouettes, study, settings, "Draw the map", quick=quick)
     if result is None:
@@ -45,6 +52,7 @@ def silhouette_section(study: Study, settings: GraphSettings) -> None:
 
 
 def search_section(study: Study, settings: GraphSettings) -> None:
+    check_size(study, settings)
     try:
         check_tunable(study)
     except InputError as error:
@@ -61,12 +69,13 @@ def search_section(study: Study, settings: GraphSettings) -> None:
         shared.graph_meanwhile(study, settings)
         return
     _headline(tuning, settings)
+    show(lambda style: figures.score_table(tuning), "tuning-scores")
     left, right = st.columns(2, gap="large")
     with left:
         show(lambda style: figures.type_gain_chart(tuning, style), "type-gain")
     with right:
         show(lambda style: figures.progress_chart(tuning.trials), "search")
-        show(lambda style: figures.score_table(tuning), "tuning-scores")
+
     show(lambda style: figures.effect_chart(tuning.trials), "effects")
     names = {graph: name for graph, name in GRAPH_NAMES.items() if graph in tuning.confusions}
     graph = shared.switch("Confusion", names) if len(names) > 1 else "cell"

@@ -38,6 +38,19 @@ def test_groups_that_do_not_differ_hold_the_error_rate():
     assert any_discovery <= 0.05
 
 
+def test_abundance_alone_makes_no_difference():
+    study = calibration.in_two_groups(
+        lung_cohort(3, mice=(24, 0), rois_per_mouse=1, shape=(260, 280))
+    )
+    small_p, any_discovery = calibration.abundance_difference_rates(study, range(4))
+    assert small_p < 0.08 and not any_discovery
+
+
+def test_no_contact_in_either_condition_is_no_difference(demo):
+    tests = measure_interactions(demo).comparison.tests.set_index(list(PAIR))
+    assert tests.loc[("Airway epithelium", "ECM-3"), ["effect", "p"]].tolist() == [0, 1]
+
+
 def test_absent_labels_and_tiny_rois_are_blank_with_a_reason():
     cells = pd.DataFrame(
         {"roi": list("aaab"), "x_um": [0, 5, 5, 0], "y_um": 0, "cell_type": list("TBBT")}

@@ -14,12 +14,14 @@ from cellecm_core.analysis.node_classifier import (
     f1_scores,
     predict_types,
 )
+from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.analysis.sensitivity import check_sensitivity, survives
 from cellecm_core.analysis.silhouette_map import map_silhouettes
 from cellecm_core.analysis.tuning import tune_graph
 from cellecm_core.errors import InputError
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.clusters import ecm_clusters
+from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.simulate.four_regions import four_regions_cohort
 from cellecm_core.workflow import cache
 
@@ -27,7 +29,7 @@ from cellecm_core.workflow import cache
 @pytest.mark.parametrize("point", [(3, 50, 0), (5, 17, 7), (30, 50, 50), (12, 0, 12.5)])
 def test_one_search_gives_the_counts_of_every_real_graph(small_lung, point):
     rows = np.random.default_rng(0).permutation(len(small_lung.cells))[:900]
-    edges = CandidateEdges.of(small_lung, ecm_clusters(small_lung), rows)
+    edges = CandidateEdges.of(RoiGraphs.of(small_lung, GraphSettings()), rows)
     graphs = build_graphs(small_lung, n_edge=point[0], dmax_cc_um=point[1], dmax_ce_um=point[2])
     expected = np.concatenate([neighbour_counts(graph) for graph in graphs.rois.values()])[rows]
     assert (edges.counts(*point) == expected).all()

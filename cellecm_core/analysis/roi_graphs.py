@@ -1,0 +1,60 @@
+"""Working through a cohort one ROI's graph at a time, so that memory does not grow with it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Self, TypeVar
+
+from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.clusters import EcmClusters
+from cellecm_core.graph.limits import check_roi_size
+from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.study import Study
+from cellecm_core.workflow.parallel import map_tasks
+
+R = TypeVar("R")
+
+MOST_NODES = 3_000_000
+# The cost of these grows faster than the ROI.
+_MOST_NODES_BY_CLUSTERING = {"lisa": 500_000, "spectral": 500_000}
+
+
+def check_size(study: Study, settings: GraphSettings) -> None:
+    """Refuses a whole slide before any image is read."""
+    clustering = getattr(settings, "clustering", "")
+    if most := _MOST_NODES_BY_CLUSTERING.get(clustering):
+        check_roi_size(study, settings, most, f"Clustering by {clustering}")
+    check_roi_size(study, settings, MOST_NODES, "This analysis")
+
+
+@dataclass(frozen=True, eq=False)
+class RoiGraphs:
+    """A cohort's graphs, each built when it is needed and then let go."""
+
+    study: Study
+    clusters: EcmClusters | None
+    settings: GraphSettings
+
+    @classmethod
+    def of(cls, study: Study, settings: GraphSettings) -> Self:
+        check_size(study, settings)
+        return cls(study, clusters_if_any(study, settings), settings)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.study.cell_types + (self.clusters.labels if self.clusters else ())
+
+    def graph(self, roi: str) -> RoiGraph:
+        return roi_graph(self.study, roi, self.clusters, self.settings)
+
+    def but(self, **changes: object) -> Self:
+        """With other edge settings."""
+        return type(self)(self.study, self.clusters, self.settings.but(**changes))
+
+    def map(
+        self, work: Callable[[RoiGraph], R], stage_name: str, rois: Sequence[str] = ()
+    ) -> list[R]:
+        """Over `rois`, or else all."""
+        return map_tasks(
+            lambda roi: work(self.graph(roi)), rois or self.study.rois, stage_name, remote=True
+        )

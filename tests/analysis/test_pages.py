@@ -1,0 +1,143 @@
+import shutil
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from cellecm_core.analysis.interactions import measure_interactions
+from cellecm_core.analysis.niches import find_niches
+from cellecm_core.analysis.sensitivity import check_sensitivity
+from cellecm_core.analysis.settings import SearchSettings, SensitivitySettings
+from cellecm_core.analysis.tuning import tune_graph
+from cellecm_core.figures import interactions, niches
+from cellecm_core.figures.chart import Chart
+from cellecm_core.figures.style import Style
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.workflow.stored_settings import SETTINGS, stored_settings
+from cellecm_core.workflow.studies import open_saved
+from tests.support.dashboard import go_to, settle
+from tests.support.pages import labelled, open_page, text_of
+
+
+def choose(page, label, value):
+    labelled(page.segmented_control, label).set_value(value).run()
+    assert not page.exception, page.exception[0].stack_trace
+    return text_of(page)
+
+
+def test_niches_follow_k_and_keep_their_names(save, small_lung_folder):
+    saved = save(small_lung_folder)
+    page = open_page("niches", saved)
+    labelled(page.slider, "K").set_value(3).run()
+    assert len([box for box in page.text_input if "IDIN" in box.label]) == 3
+    labelled(page.text_input, "Name for IDIN-2").set_value("Airway").run()
+    again = open_page("niches", saved)
+    assert "IDIN-2 Airway" in set(again.dataframe[0].value["niche"])
+    assert "stability" in text_of(again)
+    for clustering in ("lisa", "leiden"):
+        labelled(again.selectbox, "Clustering").set_value(clustering).run()
+        assert not again.exception and "Cell types per niche" in text_of(again)
+
+
+def test_every_heatmap_of_every_kind_of_pair(save, small_lung_folder):
+    page = open_page("interactions", save(small_lung_folder))
+    assert "allergic against control" in text_of(page)
+    assert "summed over ROIs" in choose(page, "Heatmap", "sums")
+    assert "**ECM-" in choose(page, "Pairs", "ecm-ecm")
+    assert "single ROIs" in choose(page, "Heatmap", "rois")
+    choose(page, "Pairs", "all")
+    labelled(page.selectbox, "From").set_value("AT1").run()
+    assert "**AT1 →" in text_of(page)
+
+
+def test_one_button_applies_the_best_and_the_result_stays(save, small_lung_folder):
+    saved = save(small_lung_folder)
+    saved.update(SETTINGS, {"SearchSettings.trials": 10})
+    page = open_page("tune", saved)
+    choose(page, "Tune", "search")
+    assert labelled(page.button, "Start the search")
+    best = tune_graph(open_saved(saved), SearchSettings(trials=10)).best
+    labelled(page.run().button, "Apply the best settings").click().run()
+    assert stored_settings(saved, GraphSettings) == GraphSettings(**best) != GraphSettings()
+    assert labelled(page.button, "The best settings are in use").disabled
+
+
+@pytest.mark.parametrize("conditions", [True, False])
+def test_cells_only_with_and_without_conditions(save, small_lung_folder, tmp_path, conditions):
+    folder = tmp_path / "cells"
+    folder.mkdir()
+    shutil.copy(small_lung_folder / "cells.csv", folder)
+    if conditions:
+        samples = pd.read_csv(small_lung_folder / "samples.csv")
+        samples.assign(condition=list("aaabbbcc")).to_csv(folder / "samples.csv", index=False)
+    saved = save(folder)
+    for name in ("niches", "interactions"):
+        text = text_of(open_page(name, saved))
+        assert ("too few subjects" if conditions else "no column of conditions") in text
+    check_sensitivity(open_saved(saved), SensitivitySettings())
+    assert "nearby" in choose(open_page("tune", saved), "Tune", "sensitivity").split("**")[1]
+
+
+@pytest.mark.parametrize("cohort", ["breast_mibi", "breast_imc"])
+def test_pages_on_real_cohorts(save, real_data, cohort):
+    saved = save(real_data / cohort)
+    saved.update(SETTINGS, {"PermutationSettings.permutations": 100})
+    assert "Niche proportions by" in text_of(open_page("niches", saved))
+    assert "Change in enrichment" in text_of(open_page("interactions", saved))
+    tuning = tune_graph(open_saved(saved), trials=1)
+    assert tuning.scores["f1"].min() > 0.15
+    page = open_page("tune", saved)
+    assert ("How distinct" if cohort == "breast_mibi" else "The graph on the tissue") in text_of(
+        page
+    )
+
+
+def test_the_validation_page_needs_no_study(workspace):
+    text = text_of(open_page("validation"))
+    assert "Niches found on the Cell-ECM graph" in text and "NMI" in text
+
+
+def test_coded_figures_name_no_roi_or_subject(small_lung):
+    style, result = Style(small_lung, coded=True), measure_interactions(small_lung)
+    figures = [
+        *niches.find_niches_figures(find_niches(small_lung), style),
+        *interactions.measure_interactions_figures(result, style),
+        interactions.roi_heatmaps(result, style, "all", small_lung.rois[:2]),
+    ]
+    for figure in figures:
+        text = figure.title + figure.caption + figure.table.to_csv()
+        if isinstance(figure, Chart) and figure.figure:
+            text += str([trace.text for trace in figure.figure.data]) + str(figure.figure.layout)
+        assert not [subject for subject in small_lung.samples["subject"] if subject in text]
+    assert "shifted" in interactions.measure_interactions_methods(result)
+    assert "Mann-Whitney" in niches.find_niches_methods(find_niches(small_lung))
+
+
+def click_cell(tab, column, columns, row, rows):
+    """Off the cell's centre, as a person would."""
+    box = tab.locator(".js-plotly-plot .nsewdrag").first.bounding_box()
+    x = box["x"] + box["width"] * (column + 0.25) / columns
+    y = box["y"] + box["height"] * (row + 0.7) / rows
+    tab.mouse.move(x - 2, y)
+    tab.wait_for_timeout(200)
+    tab.mouse.click(x, y, delay=40)
+    settle(tab)
+
+
+@pytest.mark.browser
+def test_clicking_heatmap_cells_and_thumbnails(save, small_lung_folder, server, tab):
+    saved = save(small_lung_folder)
+    types = open_saved(saved).cell_types
+    tab.goto(f"{server}/interactions?study={saved.id}")
+    tab.wait_for_selector("canvas[data-paints]")
+    settle(tab)
+    for name, row in (("AT2", 1), ("Fibroblast", 2), ("AT2", 1)):
+        click_cell(tab, types.index(name), len(types), row, 3)
+        expect(tab.get_by_text(f"{name} → ECM-{row + 1}", exact=True).first).to_be_visible()
+        expect(tab.get_by_role("button", name=f"{name} – ECM-{row + 1}")).to_be_visible()
+    go_to(tab, "Tune")
+    expect(tab.get_by_text("In use: P_size 5 µm, K_ECM 4")).to_be_visible()
+    settle(tab)
+    click_cell(tab, 3, 7, 2, 4)
+    expect(tab.get_by_text("In use: P_size 10 µm, K_ECM 5")).to_be_visible()
+    assert stored_settings(saved, GraphSettings) == GraphSettings(patch_size_um=10, k_ecm=5)
