@@ -26,7 +26,7 @@ with st.sidebar:
     survival_controls.training_controls(study, columns)
 settings = controls.current(SurvivalSettings)
 
-if not (settings.time and settings.event.partition("=")[2]):
+if not (settings.time and settings.event) or settings.event.endswith("="):
     survival_page.offer_outcomes(
         "In the sidebar, choose the follow-up time, the status column, and the value in it that "
         "means the event happened."

@@ -6,11 +6,12 @@ from cellecm_core.figures import survival_models as models
 from cellecm_core.figures import survival_tissue as tissue
 from cellecm_core.figures.chart import Chart
 from cellecm_core.figures.style import Style
-from cellecm_core.figures.survival_curves import grouped_chart, model_name, risk_chart
+from cellecm_core.figures.survival_curves import grouped_chart, risk_chart
 from cellecm_core.figures.tissue import TissueView
 from cellecm_core.survival.analysis import SurvivalResult
 from cellecm_core.survival.groupings import GroupedCurves
 from cellecm_core.survival.recipes import CORE_RADIUS_UM, preset_of
+from cellecm_core.survival.roster import model_name
 
 
 def curve_models(result: SurvivalResult) -> list[str]:
@@ -35,12 +36,12 @@ def predict_outcomes_figures(result: SurvivalResult, style: Style) -> list[Chart
         chart = models.added_value_chart(result)
         figures.append(replace(chart, caption=f"{result.verdict()} {chart.caption}"))
     figures += [risk_chart(result, model) for model in curve_models(result)]
-    figures.append(models.comparison_table(result))
+    figures += [models.comparison_chart(result), models.comparison_table(result)]
     figures += [models.ablation_table(result)] if result.settings.ablations else []
     figures += [models.forest_chart(result.forest)] if len(result.forest) else []
     if higine := result.higine:
-        ranked = tissue.rois_by_risk(higine.windows)
-        ends = [tissue.roi_windows(style.study, result.settings, ranked[n]) for n in (0, -1)]
+        rois = tissue.low_and_high(tissue.rois_by_risk(higine.windows))
+        ends = [tissue.roi_windows(style.study, result.settings, roi) for roi in rois]
         figures += [
             tissue.hierarchy_view(ends[1], tissue.central_window(ends[1]), style),
             tissue.risk_view(ends, higine.windows, style),
@@ -53,7 +54,7 @@ def predict_outcomes_methods(result: SurvivalResult) -> str:
     settings, outcomes = result.settings, result.outcomes
     folds = result.predictions["fold"].nunique()
     source = "stratified" if isinstance(settings.folds, int) else "predefined"
-    clinical = ["binary stage"] * bool(settings.stage) + list(outcomes.covariates)
+    clinical = ["stage"] * bool(settings.stage) + list(outcomes.covariates)
     sentences = [
         f"Survival was modelled for {len(outcomes.patients)} patients ({outcomes.event.sum()} "
         f"events) in {folds} {source} cross-validation folds by patient (seed {settings.seed}).",
@@ -91,7 +92,7 @@ def survival_curves_methods(result: GroupedCurves) -> str:
 def _higine_methods(result: SurvivalResult) -> str:
     settings, preset = result.settings, preset_of(result.settings)
     tiling, window = preset.tiling, preset.window
-    has_ecm = result.higine is not None and result.higine.model.card["ecm_markers"]
+    has_ecm = result.higine is not None and result.higine.model.card["ecm"]
     core = f" and a core model on windows within {CORE_RADIUS_UM:g} µm" * settings.hierarchy
     training = (
         f"on the short or long label for {window.rounds} epochs, keeping the epoch of best "

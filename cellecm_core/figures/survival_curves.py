@@ -12,6 +12,7 @@ from cellecm_core.figures.chart import Chart, new_figure
 from cellecm_core.figures.style import GROUP_COLOURS, Style, nth_colour, plotly_text
 from cellecm_core.survival.groupings import GroupedCurves
 from cellecm_core.survival.kaplan_meier import Curves
+from cellecm_core.survival.roster import model_name
 
 if TYPE_CHECKING:
     from cellecm_core.survival.analysis import SurvivalResult
@@ -21,24 +22,6 @@ LOW_RISK, HIGH_RISK = GROUP_COLOURS[:2]
 _PLOT_PX, _AXIS_PX, _ROW_PX = 270, 74, 20
 _HOW_TO_READ = "Bands are 95% intervals and ticks are censored patients."
 _ORDERED_COLOURS = {3: (0, 4, 1), 4: (0, 2, 4, 1)}
-_MODEL_NAMES = {
-    "label": "Label (upper bound)",
-    "stage": "Stage",
-    "clinical": "Clinical",
-    "logreg": "Logistic regression",
-    "svc": "SVC",
-    "contacts": "Contacts",
-    "gin": "Flat GIN",
-    "higine": "HiGINE",
-    "higine-unweighted": "HiGINE, no edge weights",
-    "higine-windows": "HiGINE, no core model",
-    "higine-unweighted-windows": "HiGINE, neither",
-}
-
-
-def model_name(model: str) -> str:
-    own, plus, fusion = model.partition("+")
-    return _MODEL_NAMES[own] + f" + {fusion}" * bool(plus)
 
 
 def p_text(p: float) -> str:

@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 
 from cellecm_core.figures.chart import Chart, new_figure
 from cellecm_core.figures.style import ACCENT, GREY, Style, plotly_text
-from cellecm_core.figures.survival_curves import HIGH_RISK, LOW_RISK, model_name, p_text, ratio_text
+from cellecm_core.figures.survival_curves import HIGH_RISK, LOW_RISK, p_text, ratio_text
+from cellecm_core.survival.roster import model_name
 
 if TYPE_CHECKING:
     from cellecm_core.survival.analysis import SurvivalResult
@@ -41,6 +42,26 @@ def added_value_chart(result: "SurvivalResult") -> Chart:
     )
 
 
+def comparison_chart(result: "SurvivalResult") -> Chart:
+    rows = result.metrics[result.metrics["metric"] == "c_index"]
+    mean, sd = rows["mean"], rows["sd"].fillna(0)
+    figure = _intervals(
+        "C-index",
+        [model_name(model) for model in rows["model"]],
+        np.column_stack([mean, mean - sd, mean + sd]),
+        [f"{value:.3f}" for value in mean],
+        np.where(rows["model"].str.startswith("higine"), ACCENT, GREY),
+        neutral=0.5,
+    )
+    return Chart(
+        "How well each model orders patients",
+        "The c-index is the share of pairs in which the patient of higher risk had the event "
+        "first; 0.5 is chance. Mean ± SD over the test folds.",
+        figure,
+        result.metrics,
+    )
+
+
 def comparison_table(result: "SurvivalResult") -> Chart:
     table = _metric_texts(result)
     tests = pd.Series({model: curves.p for model, curves in result.curves.items()})
@@ -49,6 +70,9 @@ def comparison_table(result: "SurvivalResult") -> Chart:
         for own in result.curves.values()
     ]
     table["Log-rank"] = tests.map(p_text, na_action="ignore").fillna("")
+    table = table.sort_index(
+        key=lambda models: ~models.str.match("stage|clinical|higine"), kind="stable"
+    )
     table.insert(0, "Model", table.index.map(model_name))
     return Chart(
         "All models",

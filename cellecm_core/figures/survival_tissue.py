@@ -93,6 +93,11 @@ def rois_by_risk(scored: pd.DataFrame) -> list[str]:
     return list(scored.groupby("roi", sort=False)["risk"].mean().sort_values().index)
 
 
+def low_and_high(ranked: list[str]) -> list[str]:
+    """The ROIs at the quartiles of risk, which are more typical than the extremes."""
+    return [ranked[len(ranked) // 4], ranked[3 * len(ranked) // 4]]
+
+
 def _label_marks(windows: Windows, nodes: np.ndarray, style: Style, opacity: float) -> list[Marks]:
     layers = []
     for code in np.unique(windows.label[nodes]):

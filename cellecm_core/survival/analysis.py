@@ -9,7 +9,7 @@ from cellecm_core.errors import InputError
 from cellecm_core.learning.model_store import StoredModel
 from cellecm_core.study import Study
 from cellecm_core.survival import comparison
-from cellecm_core.survival.clinical import clinical_table
+from cellecm_core.survival.clinical import clinical_table, coding_of
 from cellecm_core.survival.contacts import window_traits
 from cellecm_core.survival.crossvalidation import CrossValidation
 from cellecm_core.survival.fusion import RISK_GROUPS, OutOfFold, risk_groups
@@ -22,7 +22,7 @@ from cellecm_core.survival.roster import Variant, ablation_roster, roster
 from cellecm_core.survival.scores import c_index
 from cellecm_core.survival.settings import SurvivalSettings
 from cellecm_core.survival.tissue import Tissue
-from cellecm_core.survival.windows import window_clusters
+from cellecm_core.survival.windows import check_size, window_clusters
 from cellecm_core.workflow.progress import stage
 from cellecm_core.workflow.steps import step
 
@@ -67,7 +67,9 @@ class SurvivalResult:
 
     def verdict(self) -> str:
         headline = self.headline
-        return "No tissue model was run." if headline is None else comparison.verdict(headline)
+        if headline is None:
+            return "No tissue model was run."
+        return comparison.verdict(self.added_value, headline["model"])
 
     def ablation_table(self) -> pd.DataFrame:
         """The paper's Table 2; empty unless the ablations were run."""
@@ -82,10 +84,7 @@ class SurvivalResult:
 @step(version=1)
 def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult:
     """HiGINE and its baselines. An interrupted run resumes from the networks that it finished."""
-    variants = roster(settings)
-    outcomes = _scorable(read_outcomes(study, settings), variants)
-    fold = assign_folds(study, outcomes, settings)
-    _check_learnable(outcomes, fold, variants, settings.preset)
+    variants, outcomes, fold = checked_run(study, settings)
     clinical, subjects = clinical_table(outcomes), outcomes.patients.index
     features = cell_features(study, settings.features)
     tissue = Tissue(study, subjects, settings, features, window_clusters(study, settings))
@@ -117,6 +116,20 @@ def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult
             _higine_details(run, variants),
             settings,
         )
+
+
+def checked_run(
+    study: Study, settings: SurvivalSettings
+) -> tuple[dict[str, Variant], Outcomes, np.ndarray]:
+    """The models, patients and folds. Quick, so that a page can refuse before any job starts."""
+    variants = roster(settings)
+    outcomes = _scorable(read_outcomes(study, settings), variants)
+    if any(variant.tissue for variant in variants.values()):
+        check_size(study, settings)
+    coding_of(outcomes.covariates)
+    fold = assign_folds(study, outcomes, settings)
+    _check_learnable(outcomes, fold, variants, settings.preset)
+    return variants, outcomes, fold
 
 
 def _scorable(outcomes: Outcomes, variants: dict[str, Variant]) -> Outcomes:

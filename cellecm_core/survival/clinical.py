@@ -6,8 +6,8 @@ import pandas as pd
 from cellecm_core.errors import InputError, listing
 from cellecm_core.survival.outcomes import Outcomes
 from cellecm_core.survival.sheet import canonical, is_numeric, levels, numbers
+from cellecm_core.survival.staging import LATE_STAGE, STAGE_NUMBER
 
-LATE_STAGE = "Late stage"
 MOST_LEVELS = 12
 
 # For each covariate its values, the reference first; none for a numeric one.
@@ -30,9 +30,9 @@ def coding_of(covariates: pd.DataFrame) -> Coding:
     return coding
 
 
-def encode(stage: pd.Series | None, covariates: pd.DataFrame, coding: Coding) -> pd.DataFrame:
-    """A column for stage, each number and each further category. NaN is missing or unknown."""
-    columns = {} if stage is None else {LATE_STAGE: stage}
+def encode(stages: pd.DataFrame, covariates: pd.DataFrame, coding: Coding) -> pd.DataFrame:
+    """`stages`, and a column for each number and further category. NaN is missing or unknown."""
+    columns = dict(stages.items())
     for name, own in coding.items():
         values = covariates[name].map(canonical)
         known = values.isin([canonical(level) for level in own])
@@ -43,10 +43,16 @@ def encode(stage: pd.Series | None, covariates: pd.DataFrame, coding: Coding) ->
 
 
 def clinical_table(outcomes: Outcomes) -> pd.DataFrame:
-    stage = outcomes.patients["late_stage"] if outcomes.settings.stage else None
-    return encode(stage, outcomes.covariates, coding_of(outcomes.covariates))
+    return encode(outcomes.stages, outcomes.covariates, coding_of(outcomes.covariates))
 
 
-def clinical_inputs(table: pd.DataFrame, fusion: str) -> np.ndarray:
-    """(patient, value) for `stage`, or for `clinical`, which is everything."""
-    return (table[[LATE_STAGE]] if fusion == "stage" else table).to_numpy()
+def clinical_inputs(table: pd.DataFrame, model: str = "clinical") -> pd.DataFrame:
+    """`stage` takes early or late; `clinical`, stage as finely as known, and the covariates."""
+    if model == "stage":
+        return table[[LATE_STAGE]]
+    return table.drop(columns=LATE_STAGE) if STAGE_NUMBER in table else table
+
+
+def stage_risk(table: pd.DataFrame) -> np.ndarray:
+    """A missing stage ranks between early and late."""
+    return table[LATE_STAGE].fillna(0.5).to_numpy()

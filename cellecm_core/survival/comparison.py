@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from cellecm_core.survival.clinical import clinical_inputs
 from cellecm_core.survival.fusion import OutOfFold
 from cellecm_core.survival.kaplan_meier import CROSS_VALIDATION_VARIANCE, Z_95, hazard_ratios
 from cellecm_core.survival.outcomes import Outcomes
-from cellecm_core.survival.roster import Variant
+from cellecm_core.survival.roster import Variant, model_name
 from cellecm_core.survival.scores import auroc, c_index, paired_difference
+from cellecm_core.survival.staging import STAGE_NUMBER
 
 CHANCE = "chance"
 
@@ -57,28 +59,34 @@ def added_value_table(
 
 def forest_table(clinical: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
     """One Cox model of all columns. Those of over two values count per standard deviation."""
-    graded = clinical.columns[clinical.nunique() > 2]
+    clinical = clinical_inputs(clinical)
+    graded = clinical.columns[(clinical.nunique() > 2) & (clinical.columns != STAGE_NUMBER)]
     terms = clinical.fillna(clinical.mean())
     terms[graded] /= clinical[graded].std()
     terms = terms.rename(columns={name: f"{name}, per SD" for name in graded})
     return hazard_ratios(terms, outcomes.time, outcomes.event)
 
 
-def verdict(added: pd.Series) -> str:
-    """A row of `added_value_table` in words."""
-    model, reference = added["model"], added["reference"]
-    gain = f"{added['difference']:+.3f} (95% interval {added['low']:+.3f} to {added['high']:+.3f})"
-    if reference == CHANCE:
+def verdict(added_value: pd.DataFrame, model: str) -> str:
+    """One model's rows of `added_value_table`, with clinical data and without, in words."""
+    rows = added_value.set_index("model")
+    added, tissue = rows.loc[model], model.partition("+")[0]
+    alone = ""
+    if tissue in rows.index:
+        estimate, low, high = 0.5 + rows.loc[tissue, ["difference", "low", "high"]]
+        alone = f" Tissue alone has a c-index of {estimate:.3f} ({low:.3f} to {high:.3f})."
+    if added["reference"] == CHANCE:
         answer = "predicts outcome" if added["low"] > 0 else "shows no clear link to outcome"
         return (
-            f"The tissue {answer}: the c-index of {model} is 0.5 {gain}. Give a stage or "
-            "covariates to learn whether it adds anything to the clinic."
+            f"The tissue {answer}.{alone} Give a stage or covariates to learn whether it adds "
+            "anything to the clinic."
         )
-    clinic = "stage" if reference == "stage" else "the clinical data"
+    clinic = "stage" if added["reference"] == "stage" else "the clinical data"
     answer = f"adds to {clinic}" if added["low"] > 0 else f"adds nothing detectable to {clinic}"
-    unused = (
-        " It earned no weight in any fold."
-        if added["fused_folds"] is not pd.NA and not added["fused_folds"]
-        else ""
+    change = (
+        f"the c-index changes by {added['difference']:+.3f} (95% interval {added['low']:+.3f} to "
+        f"{added['high']:+.3f})"
     )
-    return f"The tissue {answer}: {model} changes the c-index by {gain}.{unused}"
+    if pd.notna(added["fused_folds"]) and added["fused_folds"] == 0:
+        change = "it earned no weight in any fold, so the c-index changes by exactly 0"
+    return f"The tissue {answer}: with {model_name(tissue)}, {change}.{alone}"

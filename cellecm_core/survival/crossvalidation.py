@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.survival import baselines
-from cellecm_core.survival.clinical import LATE_STAGE, clinical_inputs
+from cellecm_core.survival.clinical import clinical_inputs, stage_risk
 from cellecm_core.survival.cox import CoxModel, fit_cox
 from cellecm_core.survival.fusion import OutOfFold, ensemble_risks, fuse_late, out_of_fold
 from cellecm_core.survival.node_features import standardiser
@@ -23,7 +23,7 @@ from cellecm_core.workflow.parallel import map_tasks
 if TYPE_CHECKING:
     from cellecm_core.survival.training import Weights
 
-_STAGE_NAMES = {"higine": "Training HiGINE", "gin": "Training the flat GIN"}
+_NETWORKS = {"higine": "Training HiGINE", "gin": "Training the flat GIN"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +44,6 @@ def fuses_early(variant: Variant, settings: SurvivalSettings) -> bool:
     return bool(variant.fusion) and in_paper and settings.preset == "paper"
 
 
-def stage_risk(clinical: pd.DataFrame) -> np.ndarray:
-    """A missing stage ranks between early and late."""
-    return clinical[LATE_STAGE].fillna(0.5).to_numpy()
-
-
 class CrossValidation:
     def __init__(
         self,
@@ -60,6 +55,7 @@ class CrossValidation:
     ) -> None:
         self.tissue, self.outcomes, self.clinical = tissue, outcomes, clinical
         self.fold, self.settings = fold, settings
+        self.cox_inputs = clinical_inputs(clinical).to_numpy()
         self._scored: dict[Variant, list[Scored]] = {}
 
     def plan(self, variant: Variant) -> Plan:
@@ -87,15 +83,17 @@ class CrossValidation:
 
     def clinical_model(self, training: np.ndarray) -> CoxModel:
         time, event = self.outcomes.time[training], self.outcomes.event[training]
-        return fit_cox(self.clinical.to_numpy()[training], time, event)
+        return fit_cox(self.cox_inputs[training], time, event)
 
     def scored(self, variant: Variant) -> list[Scored]:
         variant = variant if fuses_early(variant, self.settings) else variant.alone
         if variant not in self._scored:
-            name = _STAGE_NAMES.get(variant.tissue, f"Fitting {variant.tissue}")
+            name = _NETWORKS.get(variant.tissue, f"Fitting {variant.tissue}")
             name += f" with {variant.fusion} data" * bool(variant.fusion)
             fit = self._fitter(variant)
-            self._scored[variant] = map_tasks(fit, self.plan(variant).members, name)
+            self._scored[variant] = map_tasks(
+                fit, self.plan(variant).members, name, remote=variant.tissue in _NETWORKS
+            )
         return self._scored[variant]
 
     @cached_property
@@ -115,14 +113,16 @@ class CrossValidation:
             return np.nan_to_num(self.outcomes.short)
         if model == "stage":
             return stage_risk(self.clinical)
-        return self.clinical_model(~fold.test).risk(self.clinical.to_numpy())
+        return self.clinical_model(~fold.test).risk(self.cox_inputs)
 
     def _fitter(self, variant: Variant) -> Callable[[Member], Scored]:
         """Builds the model's inputs here, once, before the members share them."""
         tissue, outcomes, model = self.tissue, self.outcomes, variant.tissue
-        clinical = clinical_inputs(self.clinical, variant.fusion) if variant.fusion else None
+        clinical = (
+            clinical_inputs(self.clinical, variant.fusion).to_numpy() if variant.fusion else None
+        )
         rescaled = self.settings.preset == "default" or model == "contacts"
-        if model in ("gin", "higine"):
+        if model in _NETWORKS:
             _ = tissue.flat_graphs if model == "gin" else tissue.window_graphs
             return partial(_fit_network, tissue, outcomes, variant, clinical, self.settings)
         if model == "contacts":

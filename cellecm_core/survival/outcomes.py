@@ -10,6 +10,7 @@ from cellecm_core.errors import InputError, listing
 from cellecm_core.study import Study
 from cellecm_core.survival.settings import OutcomeSettings
 from cellecm_core.survival.sheet import PatientSheet, canonical, levels, numbers, split_choice
+from cellecm_core.survival.staging import LATE_STAGE, early_and_late, stage_coding, stage_table
 from cellecm_core.survival.suggestions import suggest_event, suggest_time, unit_of
 from cellecm_core.workflow.steps import step
 
@@ -27,13 +28,16 @@ class IncompletePatientsError(InputError):
 class Outcomes:
     """patients: by subject: `time`, `event`, `has_cells`, and `short` and `late_stage`, which are
         1, 0 or NaN. A patient censored before the threshold is neither short nor long.
-    covariates: by subject, as text.
+    stages, covariates: by subject; a `stage_table`, and text.
+    stage_values: those that count as "early", and as "late".
     flagged: `subject`, `problem` and `consequence`, for everyone who is left out or incomplete.
     settings: with the time and event that were used, also where they were suggested.
     """
 
     patients: pd.DataFrame
+    stages: pd.DataFrame
     covariates: pd.DataFrame
+    stage_values: dict[str, list[str]]
     flagged: pd.DataFrame
     unit: str
     threshold: float
@@ -52,17 +56,24 @@ class Outcomes:
         return self.patients["short"].to_numpy()
 
     def of(self, rows: np.ndarray) -> Self:
-        return replace(self, patients=self.patients[rows], covariates=self.covariates[rows])
+        patients, stages, covariates = (
+            t[rows] for t in (self.patients, self.stages, self.covariates)
+        )
+        return replace(self, patients=patients, stages=stages, covariates=covariates)
 
     def summary(self) -> str:
         events, total = int(self.event.sum()), len(self.patients)
         short, long = int((self.short == 1).sum()), int((self.short == 0).sum())
-        stage = self.patients["late_stage"]
-        stages = f" Stage: {(stage == 0).sum()} early, {(stage == 1).sum()} late."
+        stages = [
+            f"{(self.patients['late_stage'] == late).sum()} {name} ({listing(values, 12)})"
+            for late, (name, values) in enumerate(self.stage_values.items())
+        ]
         return (
             f"{total} patients: {events} events ({self.settings.event}), {total - events} "
             f"censored. At {f'{self.threshold:g} {self.unit}'.strip()}: {short} short, {long} "
-            f"long, {total - short - long} censored before it.{stages * bool(self.settings.stage)}"
+            f"long, {total - short - long} censored before it."
+            + f" Stage: {', '.join(stages)}."
+            * bool(stages)
         )
 
     def notes(self, most: int = 12) -> list[str]:
@@ -101,12 +112,14 @@ def read_outcomes(study: Study, settings: OutcomeSettings) -> Outcomes:
     threshold = _threshold(patients["time"], settings)
     before = patients["time"] < threshold
     patients["short"] = before.astype(float).where(patients["event"] | ~before)
-    patients["late_stage"] = late_stage(sheet, settings.stage) if settings.stage else np.nan
+    stage_values = early_and_late(sheet, settings.stage)
+    stages = stage_table(sheet, settings.stage, stage_coding(stage_values))
+    patients["late_stage"] = stages.get(LATE_STAGE, np.nan)
     covariates = _covariates(sheet, settings, (str(time.name), str(status.name))).loc[
         patients.index
     ]
 
-    imputed = "Kept; models take the training patients' mean in its place"
+    imputed = "Kept, with a middle value in its place"
     for problem, rows, consequence in (
         ("No cells", ~patients["has_cells"], "Kept in clinical curves; left out of tissue models"),
         ("Missing stage", patients["late_stage"].isna() & bool(settings.stage), imputed),
@@ -115,18 +128,16 @@ def read_outcomes(study: Study, settings: OutcomeSettings) -> Outcomes:
         flagged += [(subject, problem, consequence) for subject in patients.index[rows]]
     unit = unit_of(str(time.name)) if settings.time_unit == "auto" else settings.time_unit
     table = pd.DataFrame(flagged, columns=["subject", "problem", "consequence"])
-    return Outcomes(patients, covariates, table, unit, threshold, settings)
-
-
-def late_stage(sheet: PatientSheet, choice: str) -> pd.Series:
-    """1 for late, 0 for early and NaN for a missing stage."""
-    stage, early = split_choice(sheet, choice, "--stage", "COLUMN=EARLY,VALUES")
-    if not 0 < len(early) < len(levels(stage)):
-        raise InputError(
-            f"--stage {choice} makes {'every' if early else 'no'} patient early. The values of "
-            f"'{stage.name}' are {listing(levels(stage), 12)}."
-        )
-    return (~stage.isin(early)).astype(float).where(stage != "")
+    return Outcomes(
+        patients,
+        stages.loc[patients.index],
+        covariates,
+        stage_values,
+        table,
+        unit,
+        threshold,
+        settings,
+    )
 
 
 def _with_suggestions(sheet: PatientSheet, settings: OutcomeSettings) -> OutcomeSettings:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from cellecm_core.learning.model_store import StoredModel
-from cellecm_core.survival.clinical import coding_of
-from cellecm_core.survival.crossvalidation import CrossValidation, fuses_early, stage_risk
+from cellecm_core.learning.stored_graph import graph_card
+from cellecm_core.survival.clinical import coding_of, stage_risk
+from cellecm_core.survival.crossvalidation import CrossValidation, fuses_early
 from cellecm_core.survival.fusion import fit_fusion, halving_cutoff
 from cellecm_core.survival.roster import Variant
 from cellecm_core.survival.settings import SurvivalSettings
-from cellecm_core.survival.sheet import PatientSheet, canonical, levels
+from cellecm_core.survival.staging import stage_coding
 
 CARD_VERSION = 1
 
@@ -38,9 +39,6 @@ def pack_model(run: CrossValidation, variants: dict[str, Variant]) -> StoredMode
         outputs[name] = {"cutoff": halving_cutoff(run.risks(variant).risk), "members": len(members)}
         for number, member in enumerate(members):
             arrays |= {f"{name}/{number}/{key}": own for key, own in (member.arrays or {}).items()}
-    ecm = tissue.clusters.model if tissue.clusters else None
-    if ecm:
-        arrays |= {"ecm/ceilings": ecm.ceilings, "ecm/centres": ecm.centres}
     settings = SurvivalSettings.of(run.settings, **dict(outcomes.settings))
     card = {
         "description": (
@@ -49,12 +47,13 @@ def pack_model(run: CrossValidation, variants: dict[str, Variant]) -> StoredMode
             "For research only."
         ),
         "survival_format": CARD_VERSION,
+        "data_digest": {part: tissue.study.digest(part) for part in ("images", "cells", "samples")},
         "synthetic": tissue.study.synthetic,
         "settings": settings.model_dump(mode="json"),
         "features": list(tissue.features.names),
         "measured": tissue.features.measured.tolist(),
-        "ecm_markers": list(ecm.markers) if ecm else [],
-        "stages": _stages(run),
+        "ecm": graph_card(tissue.study, settings)["ecm"] if tissue.clusters else None,
+        "stages": stage_coding(outcomes.stage_values),
         "covariates": coding_of(outcomes.covariates),
         "outputs": outputs,
     }
@@ -66,9 +65,4 @@ def _clinical_risk(run: CrossValidation, fusion: str, arrays: dict[str, np.ndarr
         return stage_risk(run.clinical)
     model = run.clinical_model(np.ones(len(run.clinical), bool))
     arrays |= {"cox/scale": model.scale, "cox/coefficients": model.coefficients}
-    return model.risk(run.clinical.to_numpy())
-
-
-def _stages(run: CrossValidation) -> list[str]:
-    column = run.settings.stage.partition("=")[0]
-    return levels(PatientSheet(run.tissue.study).column(column).map(canonical)) if column else []
+    return model.risk(run.cox_inputs)

@@ -6,23 +6,20 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.errors import InputError, listing
-from cellecm_core.graph.clusters import EcmClusters, EcmModel
-from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.learning.model_store import StoredModel
+from cellecm_core.learning.stored_graph import MOST_UNKNOWN_SHARE, matching_names, stored_clusters
 from cellecm_core.study import Study
-from cellecm_core.survival.clinical import clinical_inputs, encode
-from cellecm_core.survival.crossvalidation import stage_risk
+from cellecm_core.survival.clinical import clinical_inputs, encode, stage_risk
 from cellecm_core.survival.fusion import Fusion, risk_groups
 from cellecm_core.survival.higine import apply_core, apply_window
 from cellecm_core.survival.node_features import CellFeatures, cell_features, standardised
 from cellecm_core.survival.packing import CARD_VERSION
 from cellecm_core.survival.settings import SurvivalSettings
-from cellecm_core.survival.sheet import PatientSheet, canonical, levels, split_choice
+from cellecm_core.survival.sheet import PatientSheet, levels
+from cellecm_core.survival.staging import stage_table
 from cellecm_core.survival.tissue import Tissue
-from cellecm_core.survival.windows import rois_with_cells
+from cellecm_core.survival.windows import check_size, rois_with_cells
 from cellecm_core.workflow.parallel import map_tasks
-
-_MOST_UNKNOWN_SHARE = 0.2
 
 
 def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
@@ -33,11 +30,19 @@ def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
         raise InputError("This model was saved by another release of CellECM. Train it again.")
     settings, sheet = SurvivalSettings(**model.card["settings"]), PatientSheet(study)
     subjects = pd.Index(levels(study.samples["subject"][rois_with_cells(study)]), name="subject")
-    notes = ["This model was trained on synthetic data."] * model.card["synthetic"]
+    if subjects.empty:
+        raise InputError("This study has no cells to score.")
+    check_size(study, settings)
+    notes = []
+    if model.card["synthetic"] and not study.synthetic:
+        notes.append("The model was trained on synthetic data, and says nothing about real tissue.")
+    if model.card["data_digest"]["cells"] == study.digest("cells"):
+        notes.append("The model was trained on these patients, so these risks flatter it.")
     if len(without := sheet.subjects.difference(subjects)):
         notes.append(f"These patients have no cells, and so no risk: {listing(without, 12)}.")
     features = _matched_features(study, model, settings, notes)
-    tissue = Tissue(study, subjects, settings, features, _stored_clusters(study, model, settings))
+    clusters = model.card["ecm"] and stored_clusters(study, model.card["ecm"], settings, notes)
+    tissue = Tissue(study, subjects, settings, features, clusters)
 
     table = pd.DataFrame({"subject": subjects})
     for name, output in model.card["outputs"].items():
@@ -48,7 +53,7 @@ def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
             own = stage_risk(clinical) if name == "stage" else _cox_risk(model, clinical)
             risk = Fusion(**output["fusion"]).risk(own, table["risk"].to_numpy())
         else:
-            inputs = None if clinical is None else clinical_inputs(clinical, name)
+            inputs = None if clinical is None else clinical_inputs(clinical, name).to_numpy()
             risk = _ensemble_risk(tissue, model, name, inputs)
         suffix = f"_with_{name}" * (name != "tissue")
         table[f"risk{suffix}"], table[f"group{suffix}"] = risk, risk_groups(risk, output["cutoff"])
@@ -78,7 +83,7 @@ def _ensemble_risk(
 
 
 def _cox_risk(model: StoredModel, clinical: pd.DataFrame) -> np.ndarray:
-    scaled = standardised(clinical.to_numpy(), model.arrays["cox/scale"])
+    scaled = standardised(clinical_inputs(clinical).to_numpy(), model.arrays["cox/scale"])
     return scaled @ model.arrays["cox/coefficients"]
 
 
@@ -87,38 +92,25 @@ def _matched_features(
 ) -> CellFeatures:
     """The study's features in the model's order, matched by name whatever the letter case."""
     own, names = cell_features(study, settings.features), model.card["features"]
-    position = {name.casefold(): number for number, name in enumerate(names)}
+    matches = matching_names(own.names, names)
     values = np.zeros((len(own.values), len(names)), np.result_type(own.values, bool))
     unknown = []
     for name, column in zip(own.names, own.values.T, strict=True):
-        if name.casefold() in position:
-            values[:, position[name.casefold()]] += column
+        if name in matches:
+            values[:, names.index(matches[name])] += column
         else:
             unknown.append(name)
+    if absent := [name for name in names if name not in matches.values()]:
+        notes.append(f"The model was trained with {listing(absent)}, which no cell here has.")
     if unknown:
         share = own.values[:, np.isin(own.names, unknown)].any(axis=1).mean()
         message = f"The model has not seen {listing(unknown)}, which {share:.0%} of cells have."
-        if share > _MOST_UNKNOWN_SHARE:
+        if share > MOST_UNKNOWN_SHARE:
             raise InputError(f"{message} Rename them to match its own: {listing(names, 30)}.")
         notes.append(f"{message} They take part without that label.")
     return replace(
         own, names=tuple(names), values=values, measured=np.array(model.card["measured"])
     )
-
-
-def _stored_clusters(
-    study: Study, model: StoredModel, settings: SurvivalSettings
-) -> EcmClusters | None:
-    markers = tuple(model.card["ecm_markers"])
-    if not markers:
-        return None
-    if absent := [name for name in markers if name not in study.channels]:
-        raise InputError(f"The model needs images with the ECM markers {listing(absent, 12)}.")
-    patches = ecm_patches(replace(study, ecm_markers=markers), settings)
-    centres = model.arrays["ecm/centres"]
-    ecm = EcmModel(markers, settings.scaling, model.arrays["ecm/ceilings"], centres)
-    maps = {roi: ecm.label_patches(means) for roi, means in patches.means.items()}
-    return EcmClusters(ecm, patches.lattices, maps, centres, True, len(centres), {})
 
 
 def _clinical(
@@ -127,17 +119,12 @@ def _clinical(
     choice = model.card["settings"]["stage"]
     coding = model.card["covariates"] if fusion == "clinical" else {}
     try:
-        stage = None
-        if choice:
-            values, early = split_choice(sheet, choice, "--stage", "COLUMN=EARLY,VALUES")
-            # A stage that the model never met, such as II for 2, is unknown rather than late.
-            known = values.isin(early) | values.map(canonical).isin(model.card["stages"])
-            stage = (~values.isin(early)).astype(float).where(known)[subjects]
+        stages = stage_table(sheet, choice, model.card["stages"]).loc[subjects]
         covariates = pd.DataFrame({name: sheet.column(name) for name in coding}, subjects)
     except InputError as error:
         notes.append(f"There is no risk with {fusion} data. {error}")
         return None
-    table = encode(stage, covariates, coding)
+    table = encode(stages, covariates, coding)
     if (blank := table.isna().any(axis=1)).any():
         notes.append(
             f"Missing or unknown {fusion} data count as average for {listing(subjects[blank], 12)}."

@@ -10,6 +10,24 @@ ABLATIONS = (
     *((False, False, False), (True, False, False), (False, True, False), (True, True, False)),
     *((False, True, True), (True, True, True)),
 )
+_MODEL_NAMES = {
+    "label": "Label (upper bound)",
+    "stage": "Stage",
+    "clinical": "Clinical",
+    "logreg": "Logistic regression",
+    "svc": "SVC",
+    "contacts": "Contacts",
+    "gin": "Flat GIN",
+    "higine": "HiGINE",
+    "higine-unweighted": "HiGINE, no edge weights",
+    "higine-windows": "HiGINE, no core model",
+    "higine-unweighted-windows": "HiGINE, neither",
+}
+
+
+def model_name(model: str) -> str:
+    own, plus, fusion = model.partition("+")
+    return _MODEL_NAMES[own] + f" + {fusion}" * bool(plus)
 
 
 @dataclass(frozen=True)
@@ -26,17 +44,18 @@ class Variant:
         return replace(self, fusion="")
 
 
-def clinical_models(settings: SurvivalSettings) -> list[str]:
-    """`clinical` is left out where it would only be stage again."""
-    return ["stage"] * bool(settings.stage) + ["clinical"] * bool(settings.covariates)
+def _fusions(settings: SurvivalSettings) -> list[str]:
+    """What a tissue model is fused with unasked. The paper's procedure trains anew for each."""
+    fuller = settings.covariates or (settings.stage and settings.preset == "default")
+    return ["stage"] * bool(settings.stage) + ["clinical"] * bool(fuller)
 
 
 def roster(settings: SurvivalSettings) -> dict[str, Variant]:
     """By name, in the order of the comparison table."""
-    available = clinical_models(settings)
-    names = {*available} | (
-        {"label"} if settings.preset == "paper" and not settings.models else set()
-    )
+    available = _fusions(settings)
+    names = {*available, "clinical"} if available else set()
+    if settings.preset == "paper" and not settings.models:
+        names.add("label")
     for name in settings.models or TISSUE_MODELS:
         needs = name.rpartition("+")[2]
         if needs in FUSIONS and not (settings.stage or needs in available):

@@ -81,13 +81,20 @@ class PatientSheet:
         return typed.map(spelling).loc[lambda values: values != ""]
 
 
+def split_at_column(choice: str, columns: Iterable[str]) -> tuple[str, str]:
+    """The two sides of `COLUMN=VALUES`. Either may hold "=" itself, as "Status (1=dead)" does."""
+    named = [name for name in columns if f"{choice}=".casefold().startswith(f"{name}=".casefold())]
+    end = max(map(len, named), default=len(choice.partition("=")[0]))
+    return choice[:end], choice[end + 1 :]
+
+
 def split_choice(
     sheet: PatientSheet, choice: str, flag: str, form: str
 ) -> tuple[pd.Series, list[str]]:
     """The column and the values that `COLUMN=A,B` names."""
-    name, equals, wanted = choice.partition("=")
+    name, wanted = split_at_column(choice, sheet.rows.columns)
     values = sheet.column(name)
-    if not (equals and wanted.strip()):
+    if not wanted.strip():
         raise InputError(
             f"{flag} takes {form}. The values of '{values.name}' are {listing(levels(values), 12)}."
         )

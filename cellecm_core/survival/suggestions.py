@@ -5,12 +5,12 @@ import re
 import pandas as pd
 
 from cellecm_core.survival.sheet import canonical, is_numeric, levels
+from cellecm_core.survival.staging import stage_number
 
 _UNITS = ("days", "weeks", "months", "years")
 _TIME = re.compile(r"time|follow|surviv|\b(os|pfs|dfs|rfs|days|months)\b")
 _EVENT_COLUMN = re.compile(r"(os |pfs |dfs |rfs )?(event|death|dead|died|deceased)")
 _EVENT_VALUE = re.compile(r"(1:)?(dead|death|died|deceased)")
-_EARLY_STAGE = re.compile(r"(stage ?)?(0|1|i)([abc]\d?)?")
 
 
 def _words(name: str) -> str:
@@ -32,7 +32,7 @@ def suggest_time(columns: dict[str, pd.Series]) -> str:
 def suggest_event_values(values: pd.Series) -> list[str]:
     named = _EVENT_COLUMN.fullmatch(_words(str(values.name)))
     spelled = {canonical(level): level for level in levels(values)}
-    if named and set(spelled) in ({"0", "1"}, {"no", "yes"}, {"false", "true"}):
+    if named and set(spelled) in ({"1"}, {"0", "1"}, {"no", "yes"}, {"false", "true"}):
         return [spelled[max(spelled)]]
     return [level for plain, level in spelled.items() if _EVENT_VALUE.fullmatch(plain)]
 
@@ -43,7 +43,7 @@ def suggest_event(columns: dict[str, pd.Series]) -> str:
 
 
 def suggest_early_stages(values: pd.Series) -> list[str]:
-    return [level for level in levels(values) if _EARLY_STAGE.fullmatch(canonical(level))]
+    return [level for level in levels(values) if stage_number(level) in (0, 1)]
 
 
 def suggest_stage(columns: dict[str, pd.Series]) -> str:

@@ -64,7 +64,7 @@ class Tissue:
         return [roi for roi in rois_with_cells(self.study) if included[roi]]
 
     def patients_of(self, rois: list[str] | pd.Series) -> np.ndarray:
-        return self.subjects.get_indexer(self.study.samples["subject"][rois])
+        return self.subjects.get_indexer(self.study.samples["subject"].loc[rois])
 
     @cached_property
     def windows(self) -> Windows:
@@ -92,7 +92,8 @@ class Tissue:
     @cached_property
     def flat_graphs(self) -> PatientGraphs:
         (graphs, rows), cells = flat_graphs(self.study, self.rois), self.features
-        patient, share = self.patients_of(self.rois), self._shares(graphs.sizes)
+        rois = self.study.cells["roi"].iloc[rows[graphs.starts[:-1]]].tolist()
+        patient, share = self.patients_of(rois), self._shares(graphs.sizes)
         return PatientGraphs(graphs, cells.values[rows], cells.measured, patient, share)
 
     @cached_property

@@ -8,6 +8,7 @@ import pandas as pd
 from cellecm_core.errors import InputError
 from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.clusters import EcmClusters
+from cellecm_core.graph.limits import check_roi_size
 from cellecm_core.graph.neighbours import mutual_union, nearest
 from cellecm_core.study import Study
 from cellecm_core.survival.recipes import CORE_RADIUS_UM, Tiling, preset_of
@@ -16,9 +17,12 @@ from cellecm_core.survival.subgraphs import Edges, Subgraphs
 from cellecm_core.workflow.parallel import map_tasks
 
 FEWEST_CELLS = 200
+MOST_NODES = 400_000
+_MOST_NEIGHBOURS = 250
 # One ECM node stands for a square of about this side, so that matrix does not outnumber cells.
 ECM_SPACING_UM = 15.0
 _FLAT_NEIGHBOURS = 3
+_MOST_FLAT_CELLS = 15_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,20 @@ def uses_ecm(study: Study, settings: WindowSettings) -> bool:
 
 def window_clusters(study: Study, settings: WindowSettings) -> EcmClusters | None:
     return clusters_if_any(study, settings) if uses_ecm(study, settings) else None
+
+
+def check_size(study: Study, settings: WindowSettings) -> None:
+    """Refuses, before any work, what would exhaust the memory."""
+    check_roi_size(study, settings, MOST_NODES, "Survival modelling")
+    for roi in study.rois:
+        xy_um, radius_um = study.cell_xy_um(roi), settings.radius_um
+        if len(xy_um) > _MOST_NEIGHBOURS:
+            area = np.prod(np.maximum(np.ptp(xy_um, axis=0), radius_um))
+            if len(xy_um) * min(1, np.pi * radius_um**2 / area) > _MOST_NEIGHBOURS:
+                raise InputError(
+                    f"In ROI {roi} a cell has over {_MOST_NEIGHBOURS} neighbours within "
+                    f"{radius_um:g} µm. Check the pixel size, or choose a smaller --radius."
+                )
 
 
 def rois_with_cells(study: Study) -> list[str]:
@@ -142,11 +160,15 @@ def _nodes(
 
 
 def flat_graphs(study: Study, rois: list[str]) -> tuple[Subgraphs, np.ndarray]:
-    """The flat GIN's whole-ROI 3-NN graphs, and their nodes' rows in `study.cells`."""
+    """The flat GIN's 3-NN graphs of whole ROIs, and their nodes' rows in `study.cells`.
+
+    An ROI too large for one training step, such as a whole slide, is cut into bands.
+    """
 
     def join(roi: str) -> tuple[Edges, list[np.ndarray]]:
         xy_um = study.cell_xy_um(roi)
         pairs = mutual_union(nearest(xy_um, None, _FLAT_NEIGHBOURS))
-        return Edges.from_pairs(pairs, len(xy_um)), [np.arange(len(xy_um))]
+        bands = np.array_split(np.arange(len(xy_um)), -(-len(xy_um) // _MOST_FLAT_CELLS))
+        return Edges.from_pairs(pairs, len(xy_um)), bands
 
     return Subgraphs.join(map_tasks(join, rois)), np.r_[tuple(map(study.cell_rows, rois))]

@@ -10,7 +10,7 @@ from cellecm_core.survival import suggestions
 from cellecm_core.survival.clinical import MOST_LEVELS
 from cellecm_core.survival.node_features import feature_columns
 from cellecm_core.survival.settings import TISSUE_MODELS, SurvivalSettings
-from cellecm_core.survival.sheet import is_numeric, levels, named_levels, numbers
+from cellecm_core.survival.sheet import is_numeric, levels, named_levels, numbers, split_at_column
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.graph_controls import graph_settings_expander
 from cellecm_core.workflow.stored_settings import SETTINGS, stored_name
@@ -117,7 +117,7 @@ def _column_and_values(
 ) -> tuple[str, list[str]]:
     """Two widgets for a setting of the form COLUMN=A,B."""
     among = [one for one, values in columns.items() if len(levels(values)) <= _MOST_STAGES]
-    column, _, wanted = getattr(controls.current(SurvivalSettings), name).partition("=")
+    column, wanted = split_at_column(getattr(controls.current(SurvivalSettings), name), among)
     if column and column not in among:
         column = ""
         controls.store(SurvivalSettings, **{name: ""})

@@ -16,7 +16,7 @@ from cellecm_core.survival import groupings
 from cellecm_core.survival.clinical import MOST_LEVELS
 from cellecm_core.survival.outcomes import Outcomes
 from cellecm_core.survival.settings import CurveSettings
-from cellecm_core.survival.sheet import is_numeric, levels
+from cellecm_core.survival.sheet import is_numeric, levels, split_at_column
 from cellecm_core.ui import controls
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.niches_page import niche_style
@@ -80,7 +80,7 @@ def _pick(row: Any, label: str, among: Sequence[str], style: Style, default: str
 
 
 def _pick_column(row: Any, columns: dict[str, pd.Series], settings: CurveSettings) -> str:
-    outcome = settings.time, settings.event.partition("=")[0]
+    outcome = settings.time, split_at_column(settings.event, columns)[0]
     among = [""] + [
         name
         for name, values in columns.items()

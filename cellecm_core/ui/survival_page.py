@@ -4,19 +4,26 @@ from functools import partial
 
 import streamlit as st
 
+from cellecm_core.errors import InputError
 from cellecm_core.figures import survival_models as models
 from cellecm_core.figures import survival_tissue as tissue
 from cellecm_core.figures.chart import Chart
 from cellecm_core.figures.style import Style
 from cellecm_core.figures.survival import curve_models, has_signal
-from cellecm_core.figures.survival_curves import model_name, risk_chart
+from cellecm_core.figures.survival_curves import risk_chart
 from cellecm_core.study import Study
-from cellecm_core.survival.analysis import HigineDetails, SurvivalResult, predict_outcomes
+from cellecm_core.survival.analysis import (
+    HigineDetails,
+    SurvivalResult,
+    checked_run,
+    predict_outcomes,
+)
 from cellecm_core.survival.clinical import clinical_table
 from cellecm_core.survival.comparison import forest_table
 from cellecm_core.survival.outcomes import Outcomes
+from cellecm_core.survival.roster import model_name
 from cellecm_core.survival.settings import SurvivalSettings
-from cellecm_core.survival.windows import rois_with_cells
+from cellecm_core.survival.windows import check_size, rois_with_cells
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.frame import page_path
@@ -53,6 +60,7 @@ def answer_section(
     study: Study, outcomes: Outcomes, settings: SurvivalSettings
 ) -> SurvivalResult | None:
     """The training job; then whether the tissue adds anything."""
+    checked_run(study, settings)
     intro = st.container()
     result = job_result(predict_outcomes, study, settings, "Train HiGINE and its baselines")
     if result is None:
@@ -68,8 +76,7 @@ def answer_section(
             show(lambda style: models.forest_chart(forest), "clinical-forest")
     elif (headline := result.headline) is not None:
         say, icon = (st.success, "check_circle") if headline["low"] > 0 else (st.info, "info")
-        text = result.verdict().replace(headline["model"], model_name(headline["model"]))
-        say(plain(text), icon=f":material/{icon}:")
+        say(plain(result.verdict()), icon=f":material/{icon}:")
         show(lambda style: models.added_value_chart(result), "added-value")
     return result
 
@@ -88,9 +95,7 @@ def results_section(result: SurvivalResult) -> None:
             show(lambda style, model=model: risk_chart(result, model), f"risk-curves-{side}")  # type: ignore[misc]
     left, right = st.columns(2, gap="large")
     with left:
-        show(lambda style: models.comparison_table(result), "survival-models")
-        if result.settings.ablations:
-            show(lambda style: models.ablation_table(result), "ablations")
+        show(lambda style: models.comparison_chart(result), "c-indices")
     with right:
         if len(result.forest):
             show(lambda style: models.forest_chart(result.forest), "forest")
@@ -98,15 +103,24 @@ def results_section(result: SurvivalResult) -> None:
             show(
                 partial(models.traits_chart, higine.traits, has_signal=has_signal(result)), "traits"
             )
+    show(lambda style: models.comparison_table(result), "survival-models")
+    if result.settings.ablations:
+        show(lambda style: models.ablation_table(result), "ablations")
 
 
 def tissue_section(study: Study, settings: SurvivalSettings, higine: HigineDetails | None) -> None:
     rois = tissue.rois_by_risk(higine.windows) if higine else rois_with_cells(study)
+    try:
+        check_size(study, settings)
+    except InputError:
+        return  # The answer section has said why.
     if not rois:
         return
     rank = {
         roi: f" · risk rank {n + 1} of {len(rois)}" * bool(higine) for n, roi in enumerate(rois)
     }
+
+    typical = tissue.low_and_high(rois) if higine else rois[:1]
 
     def pick(label: str, name: str, default: str) -> str:
         return st.selectbox(
@@ -117,8 +131,8 @@ def tissue_section(study: Study, settings: SurvivalSettings, higine: HigineDetai
         )
 
     with st.container(horizontal=True):
-        chosen = [pick("ROI", "survival_roi", rois[0])]
-        chosen += [pick("Second ROI", "survival_second_roi", rois[-1])] if higine else []
+        chosen = [pick("ROI", "survival_roi", typical[0])]
+        chosen += [pick("Second ROI", "survival_second_roi", typical[1])] if higine else []
         cut = [tissue.roi_windows(study, settings, roi) for roi in chosen]
         count, central = len(cut[0].table), tissue.central_window(cut[0])
         window = st.number_input(f"Window (of {count})", 1, count, central + 1) - 1
@@ -138,8 +152,7 @@ def models_section(study: Study, higine: HigineDetails | None) -> None:
                     subject=prediction.table["subject"].map(style.subject)
                 )
                 caption = (
-                    "A higher risk means an earlier event. Risks of patients whom the model was "
-                    "trained on look better than they are."
+                    "A higher risk means an earlier event. Cut-offs come from the training cohort."
                 )
                 return Chart("Risks by the saved model", caption, None, rows.round(3))
 
