@@ -35,7 +35,7 @@ def write(study: "Study", options: ClassifyOptions, out: Path) -> str:
     }
     for stem, table in tables.items():
         write_csv(out / f"{stem}.csv", table)
-    model = classifier_model(result, synthetic=study.synthetic)
+    model = classifier_model(result)
     write_model(model, out / "model.json")
     lines = [result.target.summary(len(study.rois)), result.verdict]
     if name:

@@ -10,7 +10,7 @@ from cellecm_core.learning.target import Target
 
 
 def baseline_probabilities(graphs: Sequence[RoiGraph], target: Target) -> dict[str, np.ndarray]:
-    """Held-out (ROI, class) probabilities of `composition` and `contacts`, on the target's folds."""
+    """Held-out (ROI, class) probabilities of `composition` and `contacts`."""
     shares = np.array([label_shares(graph) for graph in graphs])
     contacts = np.array([edge_type_totals(graph) / tissue_size(graph) for graph in graphs])
     return {

@@ -16,12 +16,12 @@ from cellecm_core.study import Study
 from cellecm_core.workflow.parallel import map_tasks
 
 
-def classifier_model(result: Classification, *, synthetic: bool = False) -> StoredModel:
-    """It holds no ROI or subject name. `synthetic` says that the training data were."""
+def classifier_model(result: Classification) -> StoredModel:
+    """It holds no ROI or subject name."""
     target, settings, graph = result.target, result.settings, result.graph_card
     description = (
         f"Predicts {target.column} ({', '.join(target.classes)}). {PART_NAMES[settings.graph]}, "
-        f"trained on {len(target.rois)} {'synthetic ' * synthetic}ROIs of "
+        f"trained on {len(target.rois)} {'synthetic ' * result.synthetic}ROIs of "
         f"{len(set(target.subject))} subjects; cross-validated macro F1 {result.score():.2f}."
     )
     card = {
@@ -33,7 +33,7 @@ def classifier_model(result: Classification, *, synthetic: bool = False) -> Stor
         "networks": [fold.architecture.model_dump(mode="json") for fold in result.folds],
         "metrics": json.loads(result.metrics.to_json(orient="records", double_precision=4)),
         "beats_chance": result.informative,
-        "synthetic": synthetic,
+        "synthetic": result.synthetic,
         "data_digest": result.data_digests,
     }
     arrays = {

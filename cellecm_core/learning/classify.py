@@ -25,8 +25,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
     """Predicts a sample column from each ROI's graph, with folds by subject."""
     target = read_target(study, settings)
     settings = settings.but(target=target.column)
-    by_roi = model_graphs(study, settings)
-    graphs = [by_roi[roi] for roi in target.rois]
+    graphs = model_graphs(study, settings, target.rois)
     if not any(len(graph.pairs()) for graph in graphs):
         raise InputError(
             f"'{PART_NAMES[settings.graph]}' has no edges in {listing(target.rois, 3)}. Raise the "
@@ -54,6 +53,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         checks=_check_table(explanations, target),
         folds=tuple(folds),
         graph_card=graph_card(study, settings),
+        synthetic=study.synthetic,
         data_digests={part: study.digest(part) for part in ("images", "cells", "samples")},
     )
 
@@ -103,4 +103,5 @@ def _check_table(explanations: Mapping[str, RoiExplanation], target: Target) -> 
             "drop_random": [one.drop_random for one in ordered],
         }
     )
-    return table.assign(completeness_error=table["attribution_sum"] - table["output_change"])
+    missed = (table["attribution_sum"] - table["output_change"]).abs()
+    return table.assign(completeness_error=missed / table["output_change"].abs().clip(lower=1))

@@ -21,8 +21,8 @@ class FoldSettings(ClassifySettings):
 
 @step(version=1)
 def network_fold(study: Study, settings: FoldSettings) -> FoldResult:
-    target, by_roi = read_target(study, settings), model_graphs(study, settings)
-    graphs = [by_roi[roi] for roi in target.rois]
+    target = read_target(study, settings)
+    graphs = model_graphs(study, settings, target.rois)
     examples = Examples(graphs, target.subject, target.truth, len(target.classes))
     tested = target.fold == settings.fold
     training, test = examples.where(~tested), examples.where(tested)
@@ -33,7 +33,7 @@ def network_fold(study: Study, settings: FoldSettings) -> FoldResult:
 
         network = train_paper(training, settings, seed, curve)
     else:
-        network = train_quick(training, test, settings.epoch_limit, seed, curve)
+        network = train_quick(training, test, settings, seed, curve)
 
     network.requires_grad_(False)
     probabilities = network.log_probabilities(batches_of(test.graphs)).double().exp().cpu().numpy()

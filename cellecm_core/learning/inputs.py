@@ -1,5 +1,6 @@
 """The graphs as the models see them: one part of the joint graph, perhaps with label noise."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,18 +19,21 @@ PART_EDGES: dict[GraphPart, tuple[EdgeKind, ...]] = {
 }
 
 
-def model_graphs(study: Study, settings: ClassifySettings) -> dict[str, RoiGraph]:
-    """Each ROI's graph. Explanations list their edges in the order of these graphs' `pairs()`."""
+def model_graphs(study: Study, settings: ClassifySettings, rois: Sequence[str]) -> list[RoiGraph]:
+    """The ROIs' graphs. Explanations list their edges in the order of these graphs' `pairs()`."""
     if settings.graph in ("ecm", "cell-ecm") and not study.has_ecm:
         raise InputError(
             f"'{PART_NAMES[settings.graph]}' needs images and ECM markers (--ecm), and this study "
             "has cells only. Choose the cell graph."
         )
-    graphs = build_graphs(study, settings).rois.items()
-    return {
-        roi: graph_part(with_noise(graph, settings.noise, [settings.seed, number]), settings.graph)
-        for number, (roi, graph) in enumerate(graphs)
-    }
+    whole = build_graphs(study, settings).rois
+    return [
+        graph_part(
+            with_noise(whole[roi], settings.noise, [settings.seed, study.rois.index(roi)]),
+            settings.graph,
+        )
+        for roi in rois
+    ]
 
 
 def with_noise(graph: RoiGraph, share: float, seed: list[int]) -> RoiGraph:

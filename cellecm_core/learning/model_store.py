@@ -17,6 +17,7 @@ from filelock import FileLock
 from cellecm_core import __version__
 from cellecm_core.digests import array_digest, digest_of
 from cellecm_core.errors import InputError, listing
+from cellecm_core.io.file_names import file_stem
 from cellecm_core.ui.launcher import app_folder
 from cellecm_core.workflow.atomic import replacing, write_json
 from cellecm_core.workflow.workspace import Workspace
@@ -25,8 +26,6 @@ FORMAT_VERSION = 1
 ModelKind = Literal["classifier", "survival"]
 
 _SUFFIXES = (".json", ".safetensors")
-_LONGEST_NAME = 60
-_WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +59,9 @@ class ModelEntry:
 
 def safe_name(name: str) -> str:
     """`name` as a file name that every system accepts."""
-    stem = re.sub(r"[^\w+-]+", "-", name).strip("-")[:_LONGEST_NAME]
-    if not stem:
+    if not re.search(r"\w", name):
         raise InputError("A model's name needs at least one letter or digit.")
-    return f"{stem}-model" if _WINDOWS_DEVICES.fullmatch(stem) else stem
+    return file_stem(name)
 
 
 def shipped_folder() -> Path:

@@ -12,6 +12,8 @@ from torch_geometric.nn import GCNConv
 from cellecm_core.learning.batch import GraphBatch, best_device
 from cellecm_core.learning.settings import Architecture
 
+_EDGES_PER_NODE = 5
+
 
 class Network(nn.Module):
     """GCN layers with ReLU on one-hot labels. `forward` gives (graph, class) log-probabilities."""
@@ -75,8 +77,14 @@ class QuickNetwork(Network):
 
     def readout(self, batch: GraphBatch) -> torch.Tensor:
         """(graph, feature): every layer summed by label, the contacts, and the label shares."""
-        sums = [batch.label_sums(rows).flatten(1) for rows in self.layer_outputs(batch)]
-        # A node has about five edges' worth of contacts, and this puts both on one scale.
+        outputs = self.layer_outputs(batch)
+        if self.architecture.readout == "neighbours":
+            alone = torch.eye(batch.n_labels, device=batch.device)
+            for number, layer in enumerate(self.layers):
+                alone = (layer.lin(alone) + layer.bias).relu()
+                outputs[number] = outputs[number] - batch.one_hot @ alone
+        sums = [batch.label_sums(rows).flatten(1) for rows in outputs]
+        # Counts of edges are brought to the scale of the sums over nodes.
         counted = torch.cat([*sums, batch.contacts / _EDGES_PER_NODE], dim=1)
         return torch.cat([counted / batch.sizes, batch.shares], dim=1)
 
@@ -84,11 +92,8 @@ class QuickNetwork(Network):
         return self.output(self.readout(batch) - self.centre).log_softmax(1)
 
 
-_EDGES_PER_NODE = 5
-
-
 def new_network(architecture: Architecture, n_labels: int, n_classes: int, seed: int) -> Network:
-    kind = QuickNetwork if architecture.readout == "labels" else PaperNetwork
+    kind = PaperNetwork if architecture.readout in ("mean", "max") else QuickNetwork
     network = kind(architecture, n_labels, n_classes)
     network.generator.manual_seed(seed)
     for tensor in network.parameters():

@@ -9,10 +9,9 @@ from torch.nn.functional import one_hot
 
 from cellecm_core.learning.batch import batches_of, best_device
 from cellecm_core.learning.network import Network, new_network
-from cellecm_core.learning.settings import Architecture
+from cellecm_core.learning.settings import Architecture, ClassifySettings
 from cellecm_core.learning.training import Examples, LossCurve
 
-ARCHITECTURE = Architecture()
 RIDGE = 0.15
 # Features are divided by their spread plus this share of the mean spread, which keeps a feature
 # that hardly varies from being blown up to full size.
@@ -58,19 +57,21 @@ class RidgeHead:
 
 
 def train_quick(
-    training: Examples, watched: Examples, epochs: int, seed: int, curve: LossCurve
+    training: Examples, watched: Examples, settings: ClassifySettings, seed: int, curve: LossCurve
 ) -> Network:
     """The loss on the `watched` ROIs is only drawn: no weight and no choice depends on it."""
-    network = new_network(ARCHITECTURE, training.n_labels, training.n_classes, seed)
-    optimiser = torch.optim.Adam(network.layers.parameters(), ARCHITECTURE.learning_rate)
+    # With cell-ECM edges alone, a node's own label would otherwise outweigh its few edges.
+    architecture = Architecture(readout="neighbours" if settings.graph == "cell-ecm" else "labels")
+    network = new_network(architecture, training.n_labels, training.n_classes, seed)
+    optimiser = torch.optim.Adam(network.layers.parameters(), architecture.learning_rate)
     batches, watched_batches = batches_of(training.graphs), batches_of(watched.graphs)
     head, watcher = RidgeHead(training), RidgeHead(watched)
-    for epoch in range(epochs + 1):
+    for epoch in range(settings.epoch_limit + 1):
         features = torch.cat([network.readout(batch) for batch in batches])
         loss = head.loss(head.fit(features, network))
         watched_errors = watcher.errors_of(network.log_probabilities(watched_batches))
         curve.add(loss.item(), watcher.loss(watched_errors).item())
-        if epoch < epochs:
+        if epoch < settings.epoch_limit:
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

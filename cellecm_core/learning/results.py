@@ -35,7 +35,7 @@ class RoiExplanation:
 
 @dataclass(frozen=True, eq=False)
 class FoldResult:
-    """One trained network, with the (ROI, class) probabilities and explanations of its test ROIs."""
+    """A network, with the (ROI, class) probabilities and explanations of its test ROIs."""
 
     architecture: Architecture
     arrays: dict[str, np.ndarray]
@@ -56,7 +56,8 @@ class Classification:
     informative: whether the GNN beat chance; if not, its explanations mean nothing.
     roi_edge_types, edge_types: edge types ranked for each ROI and for each condition.
     agreement: the correlation of the edge types' scores, for each pair of folds.
-    checks: a row per ROI on the soundness of its explanation.
+    checks: a row per ROI on the soundness of its explanation. The completeness error is a share of
+        the change in output, or of 1 where that is smaller.
     graph_card: what builds the same graphs for another cohort.
     """
 
@@ -72,6 +73,7 @@ class Classification:
     checks: pd.DataFrame
     folds: tuple[FoldResult, ...]
     graph_card: dict[str, Any]
+    synthetic: bool
     data_digests: dict[str, str]
 
     def score(self, model: str = "gnn", metric: str = "f1") -> float:

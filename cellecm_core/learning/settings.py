@@ -68,10 +68,13 @@ class ClassifySettings(GraphSettings):
 
 
 class Architecture(Settings):
-    """One network's shape. The readout "labels" is the quick preset's; the others the paper's."""
+    """One network's shape."""
 
-    readout: Literal["labels", "mean", "max"] = setting(
-        "labels", "Readout", "How nodes are pooled."
+    readout: Literal["labels", "neighbours", "mean", "max"] = setting(
+        "labels",
+        "Readout",
+        "labels sums each label's nodes, and neighbours only what their edges add to that. mean "
+        "and max are the paper's global pooling.",
     )
     layers: int = setting(3, "Layers", "Graph convolutions.", low=1, high=8)
     width: int = setting(16, "Width", "Features per node.", low=1, high=512)

@@ -52,11 +52,11 @@ def graphs_for_card(
     study = _with_cell_types(study, card["cell_types"], notes if cells else None)
     clusters = None
     if card["ecm"] and ecm:
-        clusters = _stored_clusters(study, card["ecm"], settings, notes)
+        clusters = stored_clusters(study, card["ecm"], settings, notes)
     return graphs_from_clusters(study, clusters, settings), notes
 
 
-def _matches(names: Sequence[str], among: Sequence[str]) -> dict[str, str]:
+def matching_names(names: Sequence[str], among: Sequence[str]) -> dict[str, str]:
     """Each name's equal in `among`, whatever its letter case, spaces and separators."""
 
     def bare(name: str) -> str:
@@ -69,7 +69,7 @@ def _matches(names: Sequence[str], among: Sequence[str]) -> dict[str, str]:
 
 
 def _with_cell_types(study: Study, known: list[str], notes: list[str] | None) -> Study:
-    matches = _matches(study.cell_types, known)
+    matches = matching_names(study.cell_types, known)
     codes = np.array([known.index(matches[t]) if t in matches else -1 for t in study.cell_types])
     cell_codes = codes.astype(int)[study.cells["cell_type"].cat.codes]
     unknown = [name for name in study.cell_types if name not in matches]
@@ -95,11 +95,11 @@ def _with_cell_types(study: Study, known: list[str], notes: list[str] | None) ->
     return replace(study, cells=cells[cell_codes >= 0].reset_index(drop=True))
 
 
-def _stored_clusters(
+def stored_clusters(
     study: Study, stored: Mapping[str, Any], settings: GraphSettings, notes: list[str]
 ) -> EcmClusters:
     markers = tuple(stored["markers"])
-    channels = _matches(markers, study.channels)
+    channels = matching_names(markers, study.channels)
     if missing := [name for name in markers if name not in channels]:
         has = f"The channels here are {listing(study.channels, 30)}"
         raise InputError(

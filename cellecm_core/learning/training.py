@@ -48,7 +48,4 @@ class LossCurve:
     def add(self, training: float, held_out: float) -> None:
         self.training = [*self.training, training]
         self.held_out = [*self.held_out, held_out]
-        self.show()
-
-    def show(self) -> None:
         publish(f"fold {self.fold}", dict(vars(self)))

@@ -5,7 +5,7 @@ its own subject.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -24,9 +24,23 @@ RING_WIDTHS_PX = (12, 20)
 # The mesh is cut this far from the middle of the outer ring, so that no default edge joins them.
 GAP_PX = 17
 
-# Cell type: (cells, the ECM that they lie on).
-Population = dict[str, tuple[int, int]]
-_RESIDENTS: Population = {"A": (4000, 1), "B": (200, 2), "C": (50, 3), "D": (50, 3)}
+# By simulation and condition, the two labels of the edge type that was planted there.
+Planted = dict[str, tuple[str, str]]
+PLANTED: dict[str, Planted] = {
+    "ecm-ecm": {"linked": ("ECM-1", "ECM-2")},
+    "cell-ecm": {"E on ECM 1": ("E", "ECM-1")},
+    "cell-ecm-equal": {"E on ECM 1": ("E", "ECM-1"), "E on ECM 2": ("E", "ECM-2")},
+}
+_RESIDENTS = {"A": (4000, [1]), "B": (200, [2]), "C": (50, [3]), "D": (50, [3])}
+
+
+@dataclass(frozen=True)
+class _Condition:
+    """`cells` gives each type's number, and the ECMs that it lies on."""
+
+    cells: dict[str, tuple[int, list[int]]]
+    linked: bool = True
+    cells_on_links: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,56 +82,66 @@ class MeshImage(RoiImage):
 
 
 def ecm_ecm_cohort(seed: int = 0, rois_per_condition: int = 20) -> Study:
-    """ECM 1 touches ECM 2 in one condition, and stops short of it in the other."""
-    conditions = {"disconnected": (False, _RESIDENTS), "linked": (True, _RESIDENTS)}
+    """ECM 1 touches ECM 2 in one condition, and stops short of it in the other.
+
+    No cell lies on the links, so that the cells alone cannot tell the conditions apart.
+    """
+    conditions = {
+        "disconnected": _Condition(_RESIDENTS, linked=False),
+        "linked": _Condition(_RESIDENTS, cells_on_links=False),
+    }
     return _cohort("ECM-ECM simulation", conditions, seed, rois_per_condition)
 
 
 def cell_ecm_cohort(seed: int = 0, rois_per_condition: int = 20) -> Study:
     """One condition adds 50 E cells on ECM 1, which composition alone gives away."""
-    conditions = {"control": (True, _RESIDENTS), "E on ECM 1": (True, _RESIDENTS | {"E": (50, 1)})}
+    conditions = {
+        "control": _Condition(_RESIDENTS),
+        "E on ECM 1": _Condition(_RESIDENTS | {"E": (50, [1])}),
+    }
     return _cohort("Cell-ECM simulation", conditions, seed, rois_per_condition)
 
 
 def equal_composition_cohort(seed: int = 0, rois_per_condition: int = 20) -> Study:
-    """Both conditions have 50 E cells, on different matrix."""
-    conditions = {f"E on ECM {ecm}": (True, _RESIDENTS | {"E": (50, ecm)}) for ecm in (1, 2)}
+    """Both conditions have 50 E cells among A cells, and only the matrix under them differs."""
+    residents = _RESIDENTS | {"A": (4000, [1, 2]), "B": (200, [3])}
+    conditions = {f"E on ECM {ecm}": _Condition(residents | {"E": (50, [ecm])}) for ecm in (1, 2)}
     return _cohort("Equal-composition simulation", conditions, seed, rois_per_condition)
 
 
 def _cohort(
-    name: str, conditions: dict[str, tuple[bool, Population]], seed: int, rois_per_condition: int
+    name: str, conditions: dict[str, _Condition], seed: int, rois_per_condition: int
 ) -> Study:
     rng = np.random.default_rng(seed)
-    names = np.repeat(list(conditions), rois_per_condition)
-    condition = {f"ROI-{number}": str(name) for number, name in enumerate(names, start=1)}
+    names = np.repeat(list(conditions), rois_per_condition).tolist()
+    samples = pd.DataFrame({"roi": [f"ROI-{n + 1}" for n in range(len(names))], "condition": names})
+    condition = {roi: conditions[name] for roi, name in zip(samples["roi"], names, strict=True)}
     images = {
-        roi: MeshImage(
-            tuple(BRIGHTEST), (SIDE_PX, SIDE_PX), int(rng.integers(2**62)), conditions[name][0]
-        )
-        for roi, name in condition.items()
+        roi: MeshImage(tuple(BRIGHTEST), (SIDE_PX, SIDE_PX), int(rng.integers(2**62)), one.linked)
+        for roi, one in condition.items()
     }
     cells = map_tasks(
-        lambda roi: _place_cells(images[roi], conditions[condition[roi]][1]).assign(roi=roi),
+        lambda roi: _place_cells(images[roi], condition[roi]).assign(roi=roi),
         images,
         "Placing cells",
     )
     return Study.assemble(
         name,
         pd.concat(cells, ignore_index=True),
-        pd.DataFrame(condition.items(), columns=["roi", "condition"]).assign(pixel_size_um=1.0),
+        samples.assign(pixel_size_um=1.0),
         images=images,
         ecm_markers=tuple(BRIGHTEST),
         synthetic=True,
     )
 
 
-def _place_cells(image: MeshImage, population: Population) -> pd.DataFrame:
-    rng, matrix = np.random.default_rng([image.seed, 2]), image.true_matrix()
+def _place_cells(image: MeshImage, condition: _Condition) -> pd.DataFrame:
+    rng = np.random.default_rng([image.seed, 2])
+    matrix = (image if condition.cells_on_links else replace(image, linked=False)).true_matrix()
     pixels = [
-        rng.choice(np.flatnonzero(matrix == ecm), count, replace=False)
-        for count, ecm in population.values()
+        rng.choice(np.flatnonzero(np.isin(matrix, ecms)), count, replace=False)
+        for count, ecms in condition.cells.values()
     ]
     y, x = np.divmod(np.concatenate(pixels), SIDE_PX)
-    cell_type = np.repeat(list(population), [len(chosen) for chosen in pixels])
+    cell_type = np.repeat(list(condition.cells), [len(chosen) for chosen in pixels])
     return pd.DataFrame({"x_um": x, "y_um": y, "cell_type": cell_type})

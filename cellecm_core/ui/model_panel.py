@@ -15,10 +15,10 @@ from cellecm_core.ui.text import plain
 
 def save_panel(build: Callable[[], StoredModel], suggested_name: str) -> None:
     """A name box and a Save button. `build` is called only on a click."""
-    with st.form("save-model", border=False):
-        with st.container(horizontal=True, vertical_alignment="bottom"):
-            name = st.text_input("Model name", suggested_name, max_chars=60)
-            clicked = st.form_submit_button("Save model", icon=":material/save:")
+    form = st.form("save-model", border=False)
+    row = form.container(horizontal=True, vertical_alignment="bottom")
+    name = row.text_input("Model name", suggested_name[:60], max_chars=60)
+    clicked = row.form_submit_button("Save model", icon=":material/save:")
     if clicked:
         with explained_errors():
             card = save_model(build(), name, session.workspace())
