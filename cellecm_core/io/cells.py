@@ -77,8 +77,8 @@ def tidy_ids(ids: pd.Series, name: str) -> pd.Series:
     """Whole numbers, as in masks, or else text."""
     if ids.isna().any():
         raise InputProblem(
-            f"Data row {ids.isna().idxmax() + 1} of {name} has no cell id. Fill it in, or give "
-            "--column cell_id=none.",
+            f"Data row {ids.isna().idxmax() + 1} of {name} has no cell id. Fill it in.",
+            "Or give --column cell_id=none.",
             {"Use no cell ids": {"columns": {"cell_id": roles.NONE}}},
         )
     is_whole = ids.dtype.kind in "iu" or (ids.dtype.kind == "f" and not (ids % 1).any())
@@ -138,7 +138,7 @@ def _mapping(
     mapping: dict[str, str] = {}
     unknown = []
     for role in CELL_ROLES:
-        wanted = given.get(f"{role}_um") or given.get(role)
+        wanted = given.get(f"{role}_um") or given.get(f"{role}_px") or given.get(role)
         if wanted and (column := roles.find_column(wanted, table)):
             mapping[role] = column
         elif wanted:
@@ -191,6 +191,8 @@ def _in_microns(
         return False
     if given.get("x_um") or given.get("y_um"):
         return True
+    if given.get("x_px") or given.get("y_px"):
+        return False
     if vendor == "inForm":
         return any("micron" in column.casefold() for column in table)
     x_in_microns, y_in_microns = (roles.in_microns(mapping[axis]) for axis in "xy")
@@ -217,8 +219,8 @@ def _ask_when_unsure(
         if likely:
             fixes = {f"Use {column}": {"columns": {role: column}} for column in likely[:5]}
             found.refuse(
-                f"Which column of {name} {purpose}? It could be {listing(likely)}. Give "
-                f"--column {role}=NAME, or --column {role}=none.",
+                f"Which column of {name} {purpose}? It could be {listing(likely)}.",
+                f"Give --column {role}=NAME, or --column {role}=none.",
                 fixes | {"None of them": {"columns": {role: roles.NONE}}},
             )
 
@@ -265,8 +267,8 @@ def _roi_names(
             names = list(split["file"][split["roi"] == roi])
             fixes = {f"Use only {name}": {"cell_table": name} for name in names[:3]}
             raise InputProblem(
-                f"ROI {roi} is in several tables: {listing(names)}. Choose with --cell-table, or "
-                "give --column roi=none if each table is an ROI of its own.",
+                f"ROI {roi} is in several tables: {listing(names)}.",
+                "Choose with --cell-table, or give --column roi=none if each table is an ROI.",
                 fixes | {"Each table is one ROI": {"columns": {"roi": roles.NONE}}},
             )
     return rois

@@ -27,8 +27,8 @@ def usable_rows(
             findings.note(f"Left out: {fact}.")
         else:
             findings.refuse(
-                f"There are {fact}, first data row {unplaced.idxmax() + 1}. Fill them in, or give "
-                "--accept unplaced to leave them out.",
+                f"There are {fact}, first data row {unplaced.idxmax() + 1}. Fill them in.",
+                "Or give --accept unplaced to leave them out.",
                 {"Leave those rows out": {"accept": ["unplaced"]}},
             )
         cells = cells[~unplaced]
@@ -43,15 +43,16 @@ def usable_rows(
     )
     if not repeated.equals(cells.duplicated(["roi", "cell_id", "x", "y"])):
         findings.refuse(
-            f"There are {fact}: one id at different places. If ROIs are mixed, give --column "
-            "roi=NAME; if the ids mean nothing, give --column cell_id=none.",
+            f"There are {fact}: one id at different places. Is the ROI column right?",
+            "Give --column roi=NAME; or, if the ids mean nothing, --column cell_id=none.",
             {"Use no cell ids": {"columns": {"cell_id": "none"}}},
         )
     elif "duplicates" in options.accept:
         findings.note(f"Left out: {fact}.")
     else:
         findings.refuse(
-            f"There are {fact}. Delete them, or give --accept duplicates to keep the first of each.",
+            f"There are {fact}. Delete them.",
+            "Or give --accept duplicates to keep the first of each.",
             {"Keep the first of each": {"accept": ["duplicates"]}},
         )
     return cells[~repeated]
@@ -67,8 +68,8 @@ def check_objects(
     if len(odd):
         names = listing(f"{row.cell_id} in {row.roi}" for row in odd.head(50).itertuples())
         found.note(
-            f"{counted(len(odd), 'mask object')} are huge or scattered: {names}. Background must be "
-            "0, and a mask with over 65,535 cells needs 32 bits. Export such masks again."
+            f"{counted(len(odd), 'mask object')} are huge or scattered: {names}. Background must "
+            "be 0, and a mask with over 65,535 cells needs 32 bits. Export such masks again."
         )
 
 
@@ -104,15 +105,14 @@ def check_study(
         fixes: Fixes = {"Use them as they are": {"accept": ["misaligned"]}}
         x, y = found.roles.get("x"), found.roles.get("y")
         if swapped and x and y:
-            unit = "_um" if found.roles.get("unit") == "µm" else ""
+            unit = "_um" if found.roles.get("unit") == "µm" else "_px"
             fixes = {"Swap x and y": {"columns": {f"x{unit}": y, f"y{unit}": x}}} | fixes
-            remedy = f'The axes are swapped: give --column "x{unit}={y}" --column "y{unit}={x}"'
+            fact += " The axes are swapped."
+            remedy = f'Give --column "x{unit}={y}" --column "y{unit}={x}"'
         else:
-            remedy = (
-                "Check --pixel-size, the unit of the positions (--column x_um=NAME for µm), and "
-                "that the files belong together"
-            )
-        found.refuse(f"{fact} {remedy}; or give --accept misaligned.", fixes)
+            fact += " Check the pixel size, the unit, and that the files belong together."
+            remedy = "Give --pixel-size, or --column x_um=NAME or x_px=NAME for the unit"
+        found.refuse(fact, f"{remedy}; or give --accept misaligned.", fixes)
 
 
 def _may_repeat(cells: pd.DataFrame) -> bool:

@@ -13,10 +13,14 @@ Fixes = dict[str, dict[str, Any]]
 
 
 class InputProblem(InputError):
-    """Bad input that an import option can settle. The message names the flag."""
+    """Bad input that an import option can settle.
 
-    def __init__(self, message: str, fixes: Fixes | None = None) -> None:
-        super().__init__(message)
+    The message is the `question` and then the flags; a page shows the `fixes` in their place.
+    """
+
+    def __init__(self, question: str, flags: str, fixes: Fixes | None = None) -> None:
+        super().__init__(f"{question} {flags}")
+        self.question = question
         self.fixes = fixes or {}
 
 
@@ -39,15 +43,15 @@ class Findings:
         if text not in self.notes:
             self.notes.append(text)
 
-    def refuse(self, message: str, fixes: Fixes | None = None) -> None:
-        self.problems.append(InputProblem(message, fixes))
+    def refuse(self, question: str, flags: str, fixes: Fixes | None = None) -> None:
+        self.problems.append(InputProblem(question, flags, fixes))
 
     def refuse_rois(self, message: str, rois: Iterable[str]) -> None:
         """A problem that leaving these ROIs out would settle."""
         rois = list(rois)
         names = ",".join(rois) if len(rois) <= 6 else "A,B"
         label = f"Leave out {rois[0] if len(rois) == 1 else counted(len(rois), 'ROI')}"
-        self.refuse(f'{message} Or give --leave-out "{names}".', {label: {"leave_out": rois}})
+        self.refuse(message, f'Or give --leave-out "{names}".', {label: {"leave_out": rois}})
 
 
 def counted(number: int, noun: str) -> str:

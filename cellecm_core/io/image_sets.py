@@ -170,7 +170,7 @@ class _Opener:
             if count != len(panel.names) or any(map(panel.name_of, header.names)):
                 return self._names(header.names)
             self.findings.note(
-                "No channel name in the images is in the panel, so its rows name the planes in order."
+                "No channel name in the images is in the panel, so its rows name the planes."
             )
         if panel.path is None:
             self.findings.note(

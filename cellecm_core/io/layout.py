@@ -77,12 +77,14 @@ def _choose(
     fixes = {f"Use {name}": {option: name} for name in sets[:8]}
     if wanted and wanted not in sets:
         raise InputProblem(
-            f"{flag} '{wanted}' matches nothing. Choose from {listing(sets)}.", fixes
+            f"{flag} '{wanted}' matches nothing.", f"Choose from {listing(sets)}.", fixes
         )
     if not wanted and len(usual) > 1:
         title = ImportOptions.model_fields[option].title
         raise InputProblem(
-            f"{title}: there are several. Give {flag}, one of {listing(sets)}.", fixes
+            f"{title}: there are several. Which one?",
+            f"Give {flag}, one of {listing(sets)}.",
+            fixes,
         )
     return wanted or usual[0]
 
@@ -175,7 +177,7 @@ def _cell_table_sets(
 ) -> dict[str, list[Path]]:
     """Tables with positions, grouped where they are one table per ROI, by a pattern for each."""
     given = roles.given_roles(options.columns)
-    own_x = simple(given.get("x_um") or given.get("x") or "")
+    own_x = simple(given.get("x_um") or given.get("x_px") or given.get("x") or "")
     groups: dict[tuple[object, ...], list[Path]] = defaultdict(list)
     for path in tables:
         stem = table_stem(path).casefold()
@@ -203,7 +205,8 @@ def _cell_table_sets(
 def _pattern(names: list[str]) -> str:
     if len(names) == 1:
         return names[0]
-    return f"{commonprefix(names)}*{commonprefix([name[::-1] for name in names])[::-1]}"
+    start, end = (commonprefix(one) for one in (names, [name[::-1] for name in names]))  # noqa: RUF071
+    return f"{start}*{end[::-1]}"
 
 
 def _rank(pattern: str) -> int:

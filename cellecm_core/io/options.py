@@ -37,5 +37,6 @@ class ImportOptions(Settings):
         added = {
             name: (*getattr(self, name), *changes.get(name, ())) for name in ("leave_out", "accept")
         }
-        columns = {**self.columns, **changes.get("columns", {})}
+        new = changes.get("columns", {})
+        columns = {role: name for role, name in self.columns.items() if role not in new} | new
         return self.but(**{**changes, **added, "columns": columns})

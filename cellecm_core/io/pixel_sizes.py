@@ -36,8 +36,8 @@ def pixel_sizes(
         if len(differs := values[(values / sizes - 1).abs() > 0.02]):
             roi = differs.index[0]
             findings.note(
-                f"The pixel size of {listing(differs.index, 3)} is {differs[roi]:g} µm in {source}; "
-                f"{sizes[roi]:g} µm, from {used[0]}, is used."
+                f"The pixel size of {listing(differs.index, 3)} is {differs[roi]:g} µm in "
+                f"{source}; {sizes[roi]:g} µm, from {used[0]}, is used."
             )
         used += [source] * bool((sizes.isna() & values.notna()).any())
         sizes = sizes.fillna(values)
@@ -46,8 +46,8 @@ def pixel_sizes(
         findings.pixel_size_source = UNKNOWN
         which = "" if len(unknown) == len(needed) else f" of {listing(unknown)}"
         findings.refuse(
-            f"The pixel size{which} is not in the files. Give it in µm with --pixel-size, or in a "
-            "pixel_size_um column of samples.csv."
+            f"The pixel size{which} is not in the files, and is needed to measure distances.",
+            "Give it in µm with --pixel-size, or in a pixel_size_um column of samples.csv.",
         )
         sizes[unknown] = 1.0
     return sizes

@@ -36,8 +36,16 @@ class Reading:
     @property
     def study(self) -> Study:
         if self.preview is None or self.findings.problems:
-            raise self.findings.problems[0].with_traceback(None)
+            raise CheckFailedError(self) from self.findings.problems[0].__cause__
         return self.preview
+
+
+class CheckFailedError(InputError):
+    """Says all that is wrong, and carries what was read, for a page to show."""
+
+    def __init__(self, reading: Reading) -> None:
+        super().__init__("\n".join(map(str, reading.findings.problems)))
+        self.reading = reading
 
 
 def read_source(source: Path, options: ImportOptions, added_sheets: Sequence[Path] = ()) -> Reading:
@@ -163,8 +171,8 @@ def _ecm_markers(
     if unknown := [name for name, channel in found.items() if channel is None]:
         place = "--ecm" if options.ecm is not None or not panel.path else panel.path.name
         findings.refuse(
-            f"No image has the ECM marker {listing(unknown)}, named in {place}. Add its file, or "
-            f"choose with --ecm from {listing(channels, 60)}."
+            f"No image has the ECM marker {listing(unknown)}, named in {place}. Add its file.",
+            f"Or choose with --ecm from {listing(channels, 60)}.",
         )
     return tuple(dict.fromkeys(filter(None, found.values())))
 
@@ -307,8 +315,8 @@ def _with_sheets(
     ]
     if others and source.is_dir():
         findings.note(
-            f"Unused tables: {listing(map(layout.shown, others), 4)}. To use one as a sample sheet, "
-            "put 'samples' or 'clinical' in its name."
+            f"Unused tables: {listing(map(layout.shown, others), 4)}. To use one as a sample "
+            "sheet, put 'samples' or 'clinical' in its name."
         )
     required = [
         *added,

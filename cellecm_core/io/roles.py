@@ -55,7 +55,10 @@ _PATTERNS = {
 }
 _COMPILED = {role: [re.compile(one) for one in many] for role, many in _PATTERNS.items()}
 _AXIS = str.maketrans("yY0", "xX1")
-_USER_ROLES = ("roi", "cell_id", "x", "y", "x_um", "y_um", "cell_type", "subject", "sample_roi")
+_USER_ROLES = (
+    *("roi", "cell_id", "x", "y", "x_um", "y_um", "x_px", "y_px"),
+    *("cell_type", "subject", "sample_roi"),
+)
 _ALIASES = {"patient": "subject", "mouse": "subject", "id": "cell_id", "label": "cell_id"}
 
 
@@ -101,5 +104,9 @@ def given_roles(columns: Mapping[str, str]) -> dict[str, str]:
     for role, name in columns.items():
         if simple(role) not in spellings:
             raise InputError(f"--column knows no role '{role}'. Use {listing(_USER_ROLES, 20)}.")
+        # A later pair for an axis replaces an earlier one, in whichever unit.
+        given = {
+            old: it for old, it in given.items() if old[0] not in "xy" or old[0] != simple(role)[0]
+        }
         given[spellings[simple(role)]] = "" if name.strip().casefold() == NONE else name.strip()
     return given

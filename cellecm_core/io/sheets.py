@@ -96,7 +96,8 @@ def _with_subjects(
     findings.choices["sample_columns"] = [name for name in samples if name != _PIXEL_SIZE]
     if given.get("subject") and not column:
         raise InputError(
-            f"No sheet has a column '{given['subject']}'. There are: {listing(samples, 20) or 'none'}."
+            f"No sheet has a column '{given['subject']}'. "
+            f"There are: {listing(samples, 20) or 'none'}."
         )
     if "subject" in samples and column != "subject":
         samples = samples.rename(columns={"subject": "subject (sheet)"})
@@ -175,7 +176,8 @@ def _join(
     spare = sheet.index.difference([*keys, *keys.index])
     if len(spare):
         findings.note(
-            f"{counted(len(spare), 'row')} of {path.name} match no cells or image: {listing(spare)}."
+            f"{counted(len(spare), 'row')} of {path.name} match no cells or image: "
+            f"{listing(spare)}."
         )
     keys = pd.concat([keys, pd.Series(spare, spare, object)])
     samples = samples.reindex(keys.index, fill_value="")

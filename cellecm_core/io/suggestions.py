@@ -15,7 +15,8 @@ _NOT_IMMUNE = re.compile(
 )
 _NEGATIVE_MARKER = re.compile(r"\w+(-(?![a-z0-9])|\s?neg\b)")
 _ECM = re.compile(
-    r"collagen|\bcol ?([ivx]+|\d+(a\d)?)\b|laminin|\blam[abc]\d|fibronectin|\bfn1?\b|elastin|\beln\b"
+    r"collagen|\bcol ?([ivx]+|\d+(a\d)?)\b|laminin|\blam[abc]\d|fibronectin|\bfn1?\b"
+    r"|elastin|\beln\b"
     r"|fibrinogen|fibrillin|fibulin|tenascin|\btnc\b|periostin|postn|versican|vcan|decorin|biglycan"
     r"|lumican|aggrecan|perlecan|nidogen|vitronectin|thrombospondin|osteopontin|hyaluron|\bhabp?\b"
     r"|heparan|chondroitin|\b(hs|cs|ecm)\b"

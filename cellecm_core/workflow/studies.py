@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -12,9 +13,11 @@ from typing import IO, Any, TypeVar
 from cachetools import LRUCache
 
 from cellecm_core.digests import file_stamp
+from cellecm_core.errors import InputError
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.reader import Reading, read_source
 from cellecm_core.io.sources import source_entries
+from cellecm_core.io.uploads import store_uploads
 from cellecm_core.study import Study
 from cellecm_core.workflow import edits
 from cellecm_core.workflow.workspace import RECORD, SavedStudy, Workspace
@@ -57,8 +60,6 @@ def link_study(workspace: Workspace, source: Path, name: str, options: ImportOpt
 
 def upload_study(workspace: Workspace, files: Iterable[tuple[str, IO[bytes]]]) -> SavedStudy:
     """A study whose files live in the workspace. Each of `files` is (name, content)."""
-    from cellecm_core.io.uploads import store_uploads
-
     saved, uploads = workspace.new_study(), list(files)
     try:
         store_uploads(uploads, source := saved.folder / "files")
@@ -72,6 +73,19 @@ def upload_study(workspace: Workspace, files: Iterable[tuple[str, IO[bytes]]]) -
     record = {"name": name, "source": source.relative_to(saved.folder).as_posix(), "options": {}}
     saved.update(RECORD, record)
     return saved
+
+
+def add_sheet(saved: SavedStudy, name: str, content: IO[bytes]) -> None:
+    """Keeps a sample or clinical sheet with the study, if it fits; else leaves all as it was."""
+    with tempfile.TemporaryDirectory(dir=saved.folder, prefix=".") as folder:
+        store_uploads([(name, content)], Path(folder))
+        sheet = next(Path(folder).iterdir())
+        others = [path for path in edits.added_sheets(saved) if path.name != sheet.name]
+        reading = read_source(saved.source, saved_options(saved), [*others, sheet])
+        if problems := reading.findings.problems:
+            raise InputError(str(problems[0]).replace(str(sheet), name))
+        edits.sheets_folder(saved).mkdir(exist_ok=True)
+        sheet.replace(edits.sheets_folder(saved) / sheet.name)
 
 
 def saved_options(saved: SavedStudy) -> ImportOptions:

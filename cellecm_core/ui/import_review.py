@@ -1,0 +1,228 @@
+"""How the files were read, beside a live preview. Each correction is saved with the study."""
+
+from typing import Any
+
+import streamlit as st
+
+from cellecm_core.errors import InputError
+from cellecm_core.figures.style import Style
+from cellecm_core.io import roles
+from cellecm_core.io.findings import Findings, InputProblem
+from cellecm_core.io.pixel_sizes import UNKNOWN
+from cellecm_core.io.reader import Reading
+from cellecm_core.io.suggestions import suggest_ecm_markers
+from cellecm_core.study import Study
+from cellecm_core.ui import session
+from cellecm_core.ui.gallery import tissue_preview
+from cellecm_core.ui.graph_controls import roi_picker
+from cellecm_core.ui.open_study import UNREVIEWED, remove_study
+from cellecm_core.ui.text import plain
+from cellecm_core.workflow.studies import saved_options
+from cellecm_core.workflow.workspace import RECORD
+
+_ROLE_TITLES = {
+    "x": "x (image column)",
+    "y": "y (image row)",
+    "roi": "ROI",
+    "cell_id": "Cell id",
+    "cell_type": "Cell type",
+}
+_SETS = {"cell_table": "Cell table", "mask_set": "Masks", "compartment": "Marker compartment"}
+_MOVE_FAILURE = "move-failure"
+
+
+def import_review(reading: Reading) -> None:
+    saved, findings = session.saved_study(), reading.findings
+    _propose_ecm_markers(reading)
+    form, preview = st.columns([2, 3], gap="large")
+    with form:
+        if findings.layout:
+            st.markdown(f"**Recognised:** {plain(findings.layout)}")
+        _problems(findings)
+        _pixel_size(reading)
+        ecm_picker(findings.choices.get("ecm", []), reading.preview)
+        _file_sets(findings)
+        _column_roles(findings)
+        if saved.read(RECORD).get(UNREVIEWED):
+            st.button(
+                "This is right: use the study",
+                type="primary",
+                icon=":material/check:",
+                disabled=bool(findings.problems),
+                on_click=lambda: saved.update(RECORD, {UNREVIEWED: None}),
+            )
+        _housekeeping(findings)
+    with preview:
+        if study := reading.preview:
+            (roi,) = roi_picker(study, second=False)
+            if findings.pixel_size_source == UNKNOWN:
+                st.caption("Until you give the pixel size, the scale bar counts pixels.")
+            tissue_preview(Style(study), roi, "preview")
+        if findings.notes:
+            st.markdown("**Input check**")
+            st.markdown(bullets(findings.notes))
+        elif not findings.problems:
+            st.success("The input check found nothing wrong.", icon=":material/check_circle:")
+
+
+def bullets(texts: list[str] | tuple[str, ...]) -> str:
+    return "\n".join(f"- {plain(text)}" for text in texts)
+
+
+def ecm_picker(channels: list[str], study: Study | None) -> None:
+    if not channels:
+        return
+    chosen = study.ecm_markers if study else saved_options(session.saved_study()).ecm or ()
+    suggested = suggest_ecm_markers(channels)
+    hint = f"Named like matrix: {', '.join(suggested)}." if suggested else ""
+    st.multiselect(
+        "ECM markers",
+        channels,
+        help=plain(f"The channels from which ECM nodes are made. {hint}"),
+        placeholder="None: the graph is cells only",
+        **_bound("ecm", [name for name in chosen if name in channels]),
+    )
+
+
+def _store(changes: dict[str, Any]) -> None:
+    saved = session.saved_study()
+    saved.update(RECORD, {"options": saved_options(saved).but(**changes).changed()})
+
+
+def _bound(name: str, value: Any, changes: Any = None) -> dict[str, Any]:
+    """Arguments for a widget that shows `value` and stores `changes(new value)` as options."""
+    key = session.key(f"import-{name}")
+    st.session_state[key] = value
+    changes = changes or (lambda new: {name: new})
+    return {"key": key, "on_change": lambda: _store(changes(st.session_state[key]))}
+
+
+def _propose_ecm_markers(reading: Reading) -> None:
+    saved, study = session.saved_study(), reading.preview
+    undecided = saved.read(RECORD).get(UNREVIEWED) and saved_options(saved).ecm is None
+    if undecided and study and not study.ecm_markers and suggest_ecm_markers(study.channels):
+        _store({"ecm": suggest_ecm_markers(study.channels)})
+        st.rerun()
+
+
+def _problems(findings: Findings) -> None:
+    options = saved_options(session.saved_study())
+    for number, problem in enumerate(findings.problems):
+        fixes = problem.fixes if isinstance(problem, InputProblem) else {}
+        question = problem.question if isinstance(problem, InputProblem) else ""
+        st.warning(plain(question or problem), icon=":material/warning:")
+        with st.container(horizontal=True):
+            for label, changes in fixes.items():
+                fixed = options.fixed(changes).model_dump()
+                st.button(plain(label), key=f"fix-{number}-{label}", on_click=_store, args=[fixed])
+
+
+def _pixel_size(reading: Reading) -> None:
+    source, own = reading.findings.pixel_size_source, saved_options(session.saved_study())
+    if not source and reading.preview and not own.pixel_size_um:
+        return
+    stated = "Needed" if source == UNKNOWN else ""
+    if reading.preview and source != UNKNOWN:
+        sizes = reading.preview.samples["pixel_size_um"]
+        span = " to ".join(dict.fromkeys(f"{size:.4g}" for size in (sizes.min(), sizes.max())))
+        stated = f"{span}, from {source}"
+    st.number_input(
+        "Pixel size (µm)",
+        0.001,
+        1000.0,
+        None,
+        0.01,
+        "%g",
+        placeholder=stated,
+        help="Leave it empty to use what the files say. IMC is usually 1 µm.",
+        **_bound("pixel_size_um", own.pixel_size_um),
+    )
+
+
+def _file_sets(findings: Findings) -> None:
+    options = saved_options(session.saved_study())
+    for name, title in _SETS.items():
+        offered, chosen = findings.choices.get(name, []), getattr(options, name)
+        if len(offered) > 1 + (name == "mask_set") or chosen:
+            st.selectbox(
+                title,
+                list(dict.fromkeys(["", *offered, chosen])),
+                format_func=lambda value: value or "Automatic",
+                **_bound(name, chosen),
+            )
+
+
+def _column_roles(findings: Findings) -> None:
+    given = roles.given_roles(saved_options(session.saved_study()).columns)
+
+    def assigned(changes: dict[str, str]) -> dict[str, Any]:
+        merged = roles.given_roles(given | changes)
+        return {"columns": {role: name or roles.NONE for role, name in merged.items()}}
+
+    def picker(role: str, title: str, columns: list[str]) -> None:
+        stored = next((one for one in given if one in (f"{role}_um", f"{role}_px")), role)
+        chosen = findings.roles.get(role, "")
+        st.selectbox(
+            title,
+            ["", *columns],
+            format_func=lambda name: name or "No column",
+            **_bound(role, chosen * (chosen in columns), lambda name: assigned({stored: name})),
+        )
+
+    slots = iter([column for _ in range(4) for column in st.columns(2)])
+    for role, title in _ROLE_TITLES.items() if "columns" in findings.choices else ():
+        with next(slots):
+            picker(role, title, findings.choices["columns"])
+    if {"x", "y", "unit"} <= set(findings.roles):
+        suffixes = {"px": "_px", "µm": "_um"}
+        next(slots).selectbox(
+            "Positions are in",
+            list(suffixes),
+            **_bound(
+                "unit",
+                findings.roles["unit"],
+                lambda new: assigned({axis + suffixes[new]: findings.roles[axis] for axis in "xy"}),
+            ),
+        )
+    if columns := findings.choices.get("sample_columns"):
+        with next(slots):
+            picker("subject", "Patient or animal", columns)
+
+
+def _housekeeping(findings: Findings) -> None:
+    saved = session.saved_study()
+    options, keys = saved_options(saved), {n: session.key(f"study-{n}") for n in ("name", "source")}
+
+    def rename() -> None:
+        saved.update(RECORD, {"name": st.session_state[keys["name"]].strip() or saved.name})
+
+    def move() -> None:
+        try:
+            source = session.typed_path(st.session_state[keys["source"]])
+            saved.update(RECORD, {"source": str(source)})
+        except InputError as error:
+            st.session_state[_MOVE_FAILURE] = str(error)
+
+    with st.expander("More", expanded=not saved.source.exists()):
+        if rois := findings.choices.get("leave_out"):
+            left_out = [roi for roi in options.leave_out if roi in rois]
+            st.multiselect("ROIs to leave out", rois, **_bound("leave_out", left_out))
+        st.text_input("Study name", saved.name, key=keys["name"], max_chars=80, on_change=rename)
+        if not saved.source.is_relative_to(saved.folder):
+            st.text_input(
+                "Where the files are", str(saved.source), key=keys["source"], on_change=move
+            )
+        if failure := st.session_state.pop(_MOVE_FAILURE, None):
+            st.error(plain(failure), icon=":material/error:")
+        with st.container(horizontal=True):
+            st.button(
+                "Undo all corrections",
+                disabled=not options.changed(),
+                on_click=lambda: saved.update(RECORD, {"options": {}}),
+            )
+            with st.popover("Remove the study"):
+                st.write(
+                    "This deletes its settings, cell types, results and uploaded files. "
+                    "Files that you opened in place are not touched."
+                )
+                st.button("Remove for good", type="primary", on_click=remove_study, args=[saved])
