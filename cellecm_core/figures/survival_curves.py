@@ -82,7 +82,13 @@ def curves_figure(curves: Curves, colours: Sequence[str], unit: str) -> go.Figur
         label = plotly_text(group)
         if len(groups) > 2:
             label += f", HR {ratio_text(groups.iloc[row])}" if row else ", reference"
-        _add_curve(figure, curves.steps[curves.steps["group"] == group], label, colour)
+        _add_curve(
+            figure,
+            curves.steps[curves.steps["group"] == group],
+            label,
+            colour,
+            0.32 / max(2, len(groups)),
+        )
         figure.add_scatter(
             x=ticks,
             y=[row] * len(ticks),
@@ -132,7 +138,9 @@ def curves_figure(curves: Curves, colours: Sequence[str], unit: str) -> go.Figur
     )
 
 
-def _add_curve(figure: go.Figure, steps: pd.DataFrame, label: str, colour: str) -> None:
+def _add_curve(
+    figure: go.Figure, steps: pd.DataFrame, label: str, colour: str, band_opacity: float
+) -> None:
     time, censored = steps["time"].to_numpy(), steps[steps["censored"] > 0]
     quiet = {"legendgroup": label, "showlegend": False, "hoverinfo": "skip"}
     corners = np.repeat(time, 2)[1:]
@@ -142,7 +150,7 @@ def _add_curve(figure: go.Figure, steps: pd.DataFrame, label: str, colour: str) 
         y=np.r_[high, low[::-1]],
         fill="toself",
         fillcolor=colour,
-        opacity=0.16,
+        opacity=band_opacity,
         mode="none",
         **quiet,
     )

@@ -9,6 +9,7 @@ import plotly.graph_objects as go
 from cellecm_core.figures.chart import Chart, new_figure
 from cellecm_core.figures.style import ACCENT, GREY, Style, plotly_text
 from cellecm_core.figures.survival_curves import HIGH_RISK, LOW_RISK, p_text, ratio_text
+from cellecm_core.survival.comparison import FORCED_GAIN, GAIN, earned_no_weight, gain_text
 from cellecm_core.survival.roster import model_name
 
 if TYPE_CHECKING:
@@ -20,23 +21,29 @@ _METRICS = {"auroc": "AUROC", "c_index": "C-index"}
 
 def added_value_chart(result: "SurvivalResult") -> Chart:
     """Needs a tissue model."""
-    reference = result.headline["reference"]  # type: ignore[index]
-    rows = result.added_value[result.added_value["reference"] == reference]
+    headline: pd.Series = result.headline
+    reference, rows = headline["reference"], []
+    for _, added in result.added_value[result.added_value["reference"] == reference].iterrows():
+        name, unused = model_name(added["model"]), earned_no_weight(added)
+        rows.append((name, "no weight" if unused else gain_text(*added[GAIN]), *added[GAIN]))
+        if unused and added["model"] == headline["model"]:
+            rows.append((f"{name}, forced", gain_text(*added[FORCED_GAIN]), *added[FORCED_GAIN]))
+    table = pd.DataFrame(rows, columns=["name", "text", *GAIN])
     over = {"clinical": "the clinical model", "stage": "stage alone"}.get(reference, reference)
     figure = _intervals(
         f"Change in c-index over {over}",
-        [model_name(model) for model in rows["model"]],
-        rows[["difference", "low", "high"]].to_numpy(),
-        [f"{own.difference:+.3f} ({own.low:+.3f} to {own.high:+.3f})" for own in rows.itertuples()],
-        np.where(rows["low"] > 0, ACCENT, GREY),
+        list(table["name"]),
+        table[GAIN].to_numpy(),
+        list(table["text"]),
+        np.where(table["low"] > 0, ACCENT, GREY),
         neutral=0,
     )
-    reach = max(0.05, 1.1 * rows[["low", "high"]].abs().max(axis=None))
-    figure.update_xaxes(range=[min(1.1 * rows["low"].min(), -reach / 4), reach], tickformat="+.2f")
+    limits = 1.1 * min(table["low"].min(), -0.03), 1.1 * max(table["high"].max(), 0.03)
+    figure.update_xaxes(range=limits, tickangle=0, nticks=5)
     return Chart(
         "What the tissue adds",
         "Paired differences on the same patients, with 95% intervals. Tissue helps where the "
-        "interval lies right of 0; exactly 0 means that it earned no weight.",
+        "interval lies right of 0. It gets weight only if it helps among the training patients.",
         figure,
         result.added_value,
     )

@@ -81,7 +81,7 @@ class SurvivalResult:
         return switches.merge(self.metrics, on="model")
 
 
-@step(version=1)
+@step(version=2)
 def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult:
     """HiGINE and its baselines. An interrupted run resumes from the networks that it finished."""
     variants, outcomes, fold = checked_run(study, settings)
@@ -99,7 +99,7 @@ def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult
                 outcomes.event,
                 own["group"].to_numpy(),
                 RISK_GROUPS,
-                cross_validated=name not in ("label", "stage"),
+                cross_validated=_is_learned(variants[name], risks[name]),
             )
             for name, own in predictions.groupby("model", sort=False)
         }
@@ -154,6 +154,12 @@ def _check_learnable(
     by_label = ("logreg", "svc", "gin", "higine") if preset == "paper" else ("logreg", "svc")
     if any(variant.tissue in by_label for variant in variants.values()):
         check_labels(outcomes)
+
+
+def _is_learned(variant: Variant, risks: OutOfFold) -> bool:
+    """Whether other patients' outcomes shaped these risks. Stage, left as it is, was not."""
+    with_tissue = bool(variant.tissue) and risks.fused_folds != 0
+    return with_tissue or variant.fusion == "clinical"
 
 
 def _predictions(risks: dict[str, OutOfFold], subjects: pd.Index, fold: np.ndarray) -> pd.DataFrame:

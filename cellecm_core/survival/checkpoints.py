@@ -11,7 +11,7 @@ from cellecm_core.workflow import cache
 Part = TypeVar("Part")
 
 # Raise this whenever training or the curves' statistics change.
-_VERSION = 1
+_VERSION = 2
 
 
 def checkpoint(name: str, inputs: tuple[object, ...], compute: Callable[[], Part]) -> Part:

@@ -12,6 +12,7 @@ from cellecm_core.survival.scores import auroc, c_index, paired_difference
 from cellecm_core.survival.staging import STAGE_NUMBER
 
 CHANCE = "chance"
+GAIN, FORCED_GAIN = ["difference", "low", "high"], ["forced", "forced_low", "forced_high"]
 
 
 def metrics_table(
@@ -39,22 +40,38 @@ def added_value_table(
     fold: np.ndarray,
     seed: int,
 ) -> pd.DataFrame:
-    """Each tissue model's c-index less that of its `reference`, with a 95% interval."""
-    rows = []
-    for model, variant in variants.items():
-        if not variant.tissue:
-            continue
-        reference = risks[variant.fusion].risk if variant.fusion else np.zeros(len(fold))
-        difference, error = paired_difference(
-            outcomes.time, outcomes.event, fold, risks[model].risk, reference, seed
+    """Each tissue model's c-index less that of its `reference`, with a 95% interval.
+
+    Where no fold let the tissue in, all three are 0, and `forced` says what that may have missed.
+    """
+
+    def gain(risk: np.ndarray | None, reference: np.ndarray) -> list[float]:
+        if risk is None:
+            return [np.nan] * 3
+        change, error = paired_difference(
+            outcomes.time, outcomes.event, fold, risk, reference, seed
         )
         reach = Z_95 * error * np.sqrt(CROSS_VALIDATION_VARIANCE)
-        interval = difference - reach, difference + reach
-        rows.append(
-            (model, variant.fusion or CHANCE, difference, *interval, risks[model].fused_folds)
-        )
-    columns = ["model", "reference", "difference", "low", "high", "fused_folds"]
+        return [change, change - reach, change + reach]
+
+    rows = []
+    for model, variant in variants.items():
+        if variant.tissue:
+            own = risks[model]
+            reference = risks[variant.fusion].risk if variant.fusion else np.zeros(len(fold))
+            gains = *gain(own.risk, reference), *gain(own.forced_risk, reference)
+            rows.append((model, variant.fusion or CHANCE, *gains, own.fused_folds))
+    columns = ["model", "reference", *GAIN, *FORCED_GAIN, "fused_folds"]
     return pd.DataFrame(rows, columns=columns).astype({"fused_folds": "Int64"})
+
+
+def earned_no_weight(added: pd.Series) -> bool:
+    """Of a row of `added_value_table`."""
+    return pd.notna(added["fused_folds"]) and added["fused_folds"] == 0
+
+
+def gain_text(difference: float, low: float, high: float) -> str:
+    return f"{difference:+.3f} ({low:+.3f} to {high:+.3f})"
 
 
 def forest_table(clinical: pd.DataFrame, outcomes: Outcomes) -> pd.DataFrame:
@@ -73,7 +90,7 @@ def verdict(added_value: pd.DataFrame, model: str) -> str:
     added, tissue = rows.loc[model], model.partition("+")[0]
     alone = ""
     if tissue in rows.index:
-        estimate, low, high = 0.5 + rows.loc[tissue, ["difference", "low", "high"]]
+        estimate, low, high = 0.5 + rows.loc[tissue, GAIN]
         alone = f" Tissue alone has a c-index of {estimate:.3f} ({low:.3f} to {high:.3f})."
     if added["reference"] == CHANCE:
         answer = "predicts outcome" if added["low"] > 0 else "shows no clear link to outcome"
@@ -83,10 +100,10 @@ def verdict(added_value: pd.DataFrame, model: str) -> str:
         )
     clinic = "stage" if added["reference"] == "stage" else "the clinical data"
     answer = f"adds to {clinic}" if added["low"] > 0 else f"adds nothing detectable to {clinic}"
-    change = (
-        f"the c-index changes by {added['difference']:+.3f} (95% interval {added['low']:+.3f} to "
-        f"{added['high']:+.3f})"
-    )
-    if pd.notna(added["fused_folds"]) and added["fused_folds"] == 0:
-        change = "it earned no weight in any fold, so the c-index changes by exactly 0"
-    return f"The tissue {answer}: with {model_name(tissue)}, {change}.{alone}"
+    change = f"it changes the c-index by {gain_text(*added[GAIN])}"
+    if earned_no_weight(added):
+        change = (
+            "it earned no weight in any fold, so the c-index is unchanged. Forced in, it changes "
+            f"it by {gain_text(*added[FORCED_GAIN])}"
+        )
+    return f"The tissue {answer}: with {model_name(tissue)}, {change}.{alone} Intervals are 95%."

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -30,23 +31,31 @@ class OutOfFold:
     """By patient: the risk, and the cut-off fixed on their fold's training patients.
 
     fused_folds: how many folds let the tissue in, where that was decided.
+    forced_risk: the risk had every fold let it in.
     """
 
     risk: np.ndarray
     cutoff: np.ndarray
     fused_folds: int | None = None
+    forced_risk: np.ndarray | None = None
 
 
 def fit_fusion(
-    clinical: np.ndarray, tissue: np.ndarray, time: np.ndarray, event: np.ndarray
+    clinical: np.ndarray,
+    tissue: np.ndarray,
+    time: np.ndarray,
+    event: np.ndarray,
+    *,
+    forced: bool = False,
 ) -> Fusion:
     """`tissue` must come from models that did not train on these patients."""
     alone = fit_cox(clinical[:, None], time, event)
     both = fit_cox(np.column_stack([clinical, tissue]), time, event)
     evidence = 2 * (both.log_likelihood - alone.log_likelihood)
-    if both.coefficients[1] <= 0 or evidence < EVIDENCE_Z**2:
-        return Fusion()
-    return Fusion(*map(float, both.coefficients.clip(0) / both.scale[1]))
+    of_clinical, of_tissue = map(float, both.coefficients / both.scale[1])
+    if forced or (of_tissue > 0 and evidence >= EVIDENCE_Z**2):
+        return Fusion(max(of_clinical, 0), of_tissue)
+    return Fusion()
 
 
 def halving_cutoff(risk: np.ndarray) -> float:
@@ -80,14 +89,15 @@ def ensemble_risks(fold: Fold, scores: np.ndarray) -> np.ndarray:
 def fuse_late(
     plan: Plan, scores: np.ndarray, clinical: Callable[[Fold], np.ndarray], outcomes: Outcomes
 ) -> OutOfFold:
-    fusions = []
+    fusions: dict[tuple[str, bool], Fusion] = {}
 
-    def risks(fold: Fold) -> np.ndarray:
+    def risks(fold: Fold, forced: bool) -> np.ndarray:
         own, tissue = clinical(fold), ensemble_risks(fold, scores)
         rows = np.any(list(fold.checks.values()), axis=0)
-        fusion = fit_fusion(own[rows], tissue[rows], outcomes.time[rows], outcomes.event[rows])
-        fusions.append(fusion)
-        return fusion.risk(own, tissue)
+        checked = own[rows], tissue[rows], outcomes.time[rows], outcomes.event[rows]
+        fusions[fold.name, forced] = fit_fusion(*checked, forced=forced)
+        return fusions[fold.name, forced].risk(own, tissue)
 
-    fused = out_of_fold(plan, risks)
-    return OutOfFold(fused.risk, fused.cutoff, sum(fusion.tissue > 0 for fusion in fusions))
+    fused, forced = (out_of_fold(plan, partial(risks, forced=own)) for own in (False, True))
+    fused_folds = sum(fusions[fold.name, False].tissue > 0 for fold in plan.folds)
+    return OutOfFold(fused.risk, fused.cutoff, fused_folds, forced.risk)

@@ -87,11 +87,13 @@ def niche_curves(
 def interaction_curves(
     outcomes: Outcomes, interactions: "Interactions", pair: str, settings: CurveSettings
 ) -> GroupedCurves:
-    """`pair` is `A>B`. A patient's score is the mean over the ROIs in which it can be tested."""
+    """`pair` is `A>B`. A patient's score is the Interactions page's: log2 of their mean ratio."""
+    from cellecm_core.analysis.interactions import enrichment
+
     pairs = {f"{a}>{b}": (a, b) for a in interactions.labels for b in interactions.labels}
     labels, table = pairs[_matched(pair, tuple(pairs), "pair")], interactions.table
     rows = table[(table["from_label"] == labels[0]) & (table["to_label"] == labels[1])]
-    scores = rows.groupby("subject", observed=True)["effect"].mean()
+    scores = enrichment(rows.groupby("subject", observed=True)["ratio"].mean())
     return curves_of(outcomes, scores, "interaction", labels, settings)
 
 
@@ -105,7 +107,7 @@ def curves_of(
     """`values` are by subject: numbers, which are split at their quantiles, or categories."""
     values = values.reindex(outcomes.patients.index)
     if pd.api.types.is_numeric_dtype(values):
-        shown = ".1%" if kind in ("share", "niche") else ".4g"
+        shown = ".1%" if kind in ("share", "niche") else ".3g"
         group, order = _quantile_groups(values, _PARTS[settings.split], shown)
     else:
         group, order = values.to_numpy(str), levels(values)
@@ -125,13 +127,10 @@ def curves_of(
 def _quantile_groups(values: pd.Series, parts: int, shown: str) -> tuple[np.ndarray, list[str]]:
     if values.isna().all():
         return np.full(len(values), ""), []
-    cuts = np.unique(values.quantile(np.arange(1, parts) / parts))
+    cuts = values.quantile(np.arange(1, parts) / parts).to_numpy()
     # Where most patients share the highest value, the cut goes just under it.
-    cuts = (
-        np.unique(cuts.clip(max=values[values < values.max()].max()))
-        if values.nunique() > 1
-        else []
-    )
+    highest = values[values < values.max()].max()
+    cuts = np.unique(cuts.clip(max=highest)) if values.nunique() > 1 else cuts[:0]
     texts = [format(cut, shown) for cut in cuts]
     if len(set(texts)) < len(texts):
         texts = [f"{cut:.9g}" for cut in cuts]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -182,10 +183,13 @@ def _cox_rounds(
         spaced = (np.arange(draws) + rng.random((len(patients), 1))) / draws
         spots = bounds[patients, None] + spaced * np.diff(bounds)[patients, None]
         graphs = by_patient[np.searchsorted(reach, spots.ravel(), side="right") - 1]
-        time, event = outcomes.time[patients], outcomes.event[patients]
         yield [
-            [(graphs, lambda score, t=time, e=event: cox_loss(score.view(-1, draws).mean(1), t, e))]
+            [(graphs, partial(_pooled_cox_loss, outcomes.time[patients], outcomes.event[patients]))]
         ]
+
+
+def _pooled_cox_loss(time: np.ndarray, event: np.ndarray, score: Tensor) -> Tensor:
+    return cox_loss(score.view(len(time), -1).mean(dim=1), time, event)
 
 
 def cox_loss(log_hazard: Tensor, time: np.ndarray, event: np.ndarray) -> Tensor:

@@ -17,6 +17,7 @@ from cellecm_core.survival.subgraphs import Edges, Subgraphs
 from cellecm_core.workflow.parallel import map_tasks
 
 FEWEST_CELLS = 200
+_OVERLAP = 0.75
 MOST_NODES = 400_000
 _MOST_NEIGHBOURS = 250
 # One ECM node stands for a square of about this side, so that matrix does not outnumber cells.
@@ -100,7 +101,9 @@ def build_windows(
     columns = ["roi", "set", "cells", "x_um", "y_um"]
     return Windows(
         study.cell_types + (clusters.labels if clusters else ()),
-        *map(np.concatenate, (xy_um, cell, label)),
+        np.concatenate(xy_um),
+        np.concatenate(cell),
+        np.concatenate(label),
         graphs=Subgraphs.join(parts),
         table=pd.DataFrame([row for own in rows for row in own], columns=columns),
         cores=Subgraphs.join([core for own in cores for core in own]),
@@ -111,13 +114,14 @@ def tile(xy_um: np.ndarray, is_cell: np.ndarray, tiling: Tiling) -> list[tuple[i
     """Each window's set and nodes, for nodes sorted by y. Only cells count towards its size."""
     x = xy_um[:, 0]
     left, extent = x[is_cell].min(), np.ptp(x[is_cell])
-    overlap = 4 if tiling.sliding else 1
-    count = max(1, round((extent / tiling.width_um - 1) * overlap) + 1)
-    steps = count + overlap - 1
-    strip = np.clip(((x - left) / (extent or 1) * steps).astype(int), 0, steps - 1)
+    overlap_um = _OVERLAP * tiling.width_um * tiling.sliding
+    count = max(1, round((extent - overlap_um) / (tiling.width_um - overlap_um)))
+    lefts = left + (extent - overlap_um) / count * np.arange(count + 1)
+    # The outer columns reach to infinity, so that no node is lost to rounding or lies outside.
+    starts, ends = np.r_[-np.inf, lefts[1:-1]], np.r_[lefts[1:-1] + overlap_um, np.inf]
     found = []
     for column in range(count):
-        nodes = np.flatnonzero((strip >= column) & (strip < column + overlap))
+        nodes = np.flatnonzero((x >= starts[column]) & (x < ends[column]))
         for row, own in enumerate(_cut_column(nodes, is_cell, tiling)):
             found.append((2 * (column % 2) + row % 2 if tiling.sliding else 0, own))
     if found:
@@ -130,8 +134,9 @@ def _cut_column(nodes: np.ndarray, is_cell: np.ndarray, tiling: Tiling) -> list[
     places = np.flatnonzero(is_cell[nodes])
     total = len(places)
     if tiling.sliding:
-        tops = range(0, total - FEWEST_CELLS, tiling.cells // 4)
-        spans = [(top, min(top + tiling.cells, total)) for top in tops]
+        stride = round(tiling.cells * (1 - _OVERLAP))
+        tops = range(0, max(total - tiling.cells, 0) + stride, stride)
+        spans = [(top, min(top + tiling.cells, total)) for top in tops if total > FEWEST_CELLS]
     else:
         count = max(round(total / tiling.cells), min(total, 1))
         spans = [(total * part // count, total * (part + 1) // count) for part in range(count)]

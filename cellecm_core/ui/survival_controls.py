@@ -9,6 +9,7 @@ from cellecm_core.study import Study
 from cellecm_core.survival import suggestions
 from cellecm_core.survival.clinical import MOST_LEVELS
 from cellecm_core.survival.node_features import feature_columns
+from cellecm_core.survival.roster import model_name
 from cellecm_core.survival.settings import TISSUE_MODELS, SurvivalSettings
 from cellecm_core.survival.sheet import is_numeric, levels, named_levels, numbers, split_at_column
 from cellecm_core.ui import controls, session
@@ -74,7 +75,7 @@ def training_controls(study: Study, columns: Columns) -> None:
             [*_FOLD_COUNTS, *fold_columns],
             format_func=lambda one: f"{one} folds" if isinstance(one, int) else f"From {one}",
         )
-        _several("models", ["label", *TISSUE_MODELS], "All but label")
+        _several("models", ["label", *TISSUE_MODELS], "All", model_name)
         if len(feature_columns(study)) > 1:
             _several("features", feature_columns(study), "Cell type")
         if study.has_ecm:
@@ -98,14 +99,16 @@ def _store_suggestions(columns: Columns) -> None:
         controls.store(SurvivalSettings, **found)
 
 
-def _several(name: str, among: list[str], placeholder: str = "None") -> None:
+def _several(
+    name: str, among: list[str], placeholder: str = "None", shown: Callable[[str], str] = str
+) -> None:
     """Forgets a stored choice that is no longer on offer."""
     stored = getattr(controls.current(SurvivalSettings), name)
     if set(stored) - set(among):
         controls.store(SurvivalSettings, **{name: [one for one in stored if one in among]})
     field = SurvivalSettings.model_fields[name]
     arguments = controls.remembered(stored_name(SurvivalSettings, name), [], document=SETTINGS)
-    st.multiselect(str(field.title), among, placeholder=placeholder, **arguments)
+    st.multiselect(str(field.title), among, placeholder=placeholder, format_func=shown, **arguments)
 
 
 def _column_and_values(

@@ -50,8 +50,9 @@ def curves_section(study: Study, outcomes: Outcomes, columns: dict[str, pd.Serie
     elif kind == "interaction":
         with st.spinner("Measuring interactions, with the Interactions page's settings."):
             found = measure_interactions(study, controls.current(InteractionSettings))
-        pair = _pick(row, "From", found.labels, style) + ">"
-        pair += _pick(row, "To", found.labels, style, default=found.labels[-1])
+        commonest = [*study.cells["cell_type"].value_counts().index, found.labels[-1]]
+        pair = _pick(row, "From", found.labels, style, default=commonest[1]) + ">"
+        pair += _pick(row, "To", found.labels, style, default=commonest[0])
         by = f"interaction:{pair}"
         grouped = groupings.interaction_curves(outcomes, found, pair, settings.but(by=by))
     else:

@@ -46,6 +46,8 @@ def test_paper_windows_equal_a_plain_reading_of_the_method():
         for row, top in enumerate(range(0, len(inside), 250)):
             if len(cells := inside[top : top + 1000]) > 200:
                 expected.add((2 * (column % 2) + row % 2, tuple(cells)))
+            if top + 1000 >= len(inside):
+                break
     windows = build_windows(study, PAPER, ["r0"])
     assert {
         (n, tuple(windows.graphs.nodes(w))) for w, n in windows.table["set"].items()
