@@ -3,9 +3,11 @@
 import numpy as np
 
 
-def contingency(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def contingency(
+    first: np.ndarray, second: np.ndarray, shape: tuple[int, int] | None = None
+) -> np.ndarray:
     """Counts for each pair of whole-number labels."""
-    shape = int(first.max()) + 1, int(second.max()) + 1
+    shape = shape or (int(first.max()) + 1, int(second.max()) + 1)
     slots = np.ravel_multi_index((first, second), shape)
     return np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
 

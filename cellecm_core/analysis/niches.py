@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cellecm_core.analysis.agreement import contingency
 from cellecm_core.analysis.comparison import (
     Comparison,
     compare_conditions,
@@ -99,6 +100,16 @@ def niches_in(study: Study, space: NicheSpace, settings: NicheSettings) -> Niche
 
 
 def _shares(cells: pd.DataFrame, whole: str, part: str, name: str) -> pd.DataFrame:
-    table = cells.groupby([whole, part], observed=False).size().rename("cells").reset_index()
-    totals = table.groupby(whole, observed=False)["cells"].transform("sum")
-    return table.assign(**{name: table["cells"] / totals})
+    wholes, parts = cells[whole].cat, cells[part].cat
+    shape = len(wholes.categories), len(parts.categories)
+    counts = contingency(wholes.codes.to_numpy(), parts.codes.to_numpy(), shape)
+    totals = counts.sum(axis=1, keepdims=True)
+    rows, columns = np.indices(shape).reshape(2, -1)
+    return pd.DataFrame(
+        {
+            whole: pd.Categorical.from_codes(rows, wholes.categories),
+            part: pd.Categorical.from_codes(columns, parts.categories),
+            "cells": counts.ravel(),
+            name: (counts / np.where(totals > 0, totals, np.nan)).ravel(),
+        }
+    )

@@ -96,8 +96,7 @@ def predict_types(known: np.ndarray, types: np.ndarray, queries: np.ndarray, k: 
 
 def confusion(true: np.ndarray, predicted: np.ndarray, n_types: int) -> np.ndarray:
     """(true, predicted) cells."""
-    table = contingency(true, predicted)
-    return np.pad(table, [(0, n_types - size) for size in table.shape])
+    return contingency(true, predicted, (n_types, n_types))
 
 
 def f1_scores(table: np.ndarray) -> np.ndarray:

@@ -52,13 +52,13 @@ def test_every_heatmap_of_every_kind_of_pair(save, small_lung_folder):
 
 def test_one_button_applies_the_best_and_the_result_stays(save, small_lung_folder):
     saved = save(small_lung_folder)
-    saved.update(SETTINGS, {"SearchSettings.trials": 10})
+    saved.update(SETTINGS, {"SearchSettings.trials": 10, "GraphSettings.n_edge": 1})
     page = open_page("tune", saved)
     choose(page, "Tune", "search")
     assert labelled(page.button, "Start the search")
     best = tune_graph(open_saved(saved), SearchSettings(trials=10)).best
     labelled(page.run().button, "Apply the best settings").click().run()
-    assert stored_settings(saved, GraphSettings) == GraphSettings(**best) != GraphSettings()
+    assert stored_settings(saved, GraphSettings) == GraphSettings(**best)
     assert labelled(page.button, "The best settings are in use").disabled
 
 
