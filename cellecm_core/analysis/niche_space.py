@@ -81,7 +81,7 @@ def space_in(
         means = group_sums(neighbours, community, len(sizes)) / sizes[:, None]
         return rows, neighbours, means.astype(np.float32)[community]
 
-    parts = cohort.but(dmax_ee_um=0).map(describe, "Describing neighbourhoods")
+    parts = cohort.sparing("dmax_ee_um").map(describe, "Describing neighbourhoods")
     arrays = [np.concatenate(column) for column in zip(*parts, strict=True)]
     return NicheSpace(types, labels, arrays[0], arrays[1], features=arrays[-1])
 

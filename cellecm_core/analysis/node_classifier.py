@@ -55,7 +55,7 @@ class CandidateEdges:
             )
 
         rois = [roi for roi in study.rois if (place[study.cell_rows(roi)] >= 0).any()]
-        nodes_only = cohort.but(n_edge=1, dmax_cc_um=0, dmax_ce_um=0, dmax_ee_um=0)
+        nodes_only = cohort.sparing("dmax_cc_um", "dmax_ce_um", "dmax_ee_um")
         parts = nodes_only.map(search, "Listing possible edges", rois)
         return cls(len(rows), n_labels, *map(np.concatenate, zip(*parts, strict=True)))
 

@@ -1,10 +1,10 @@
 """Working through a cohort one ROI's graph at a time, so that memory does not grow with it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
-from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.build import build_graphs, clusters_if_any, roi_graph
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.limits import check_roi_size
 from cellecm_core.graph.model import RoiGraph
@@ -29,32 +29,35 @@ def check_size(study: Study, settings: GraphSettings) -> None:
 
 @dataclass(frozen=True, eq=False)
 class RoiGraphs:
-    """A cohort's graphs, each built when it is needed and then let go."""
+    """A cohort's graphs. Unless already `built`, each is made when needed and then let go."""
 
     study: Study
     clusters: EcmClusters | None
     settings: GraphSettings
+    built: Mapping[str, RoiGraph] = field(default_factory=dict)
 
     @classmethod
     def of(cls, study: Study, settings: GraphSettings) -> Self:
         check_size(study, settings)
-        return cls(study, clusters_if_any(study, settings), settings)
+        cohort = build_graphs.cached(study, settings)
+        return cls(study, clusters_if_any(study, settings), settings, cohort.rois if cohort else {})
 
     @property
     def labels(self) -> tuple[str, ...]:
         return self.study.cell_types + (self.clusters.labels if self.clusters else ())
 
     def graph(self, roi: str) -> RoiGraph:
-        return roi_graph(self.study, roi, self.clusters, self.settings)
+        return self.built.get(roi) or roi_graph(self.study, roi, self.clusters, self.settings)
 
-    def but(self, **changes: object) -> Self:
-        """With other edge settings."""
-        return type(self)(self.study, self.clusters, self.settings.but(**changes))
+    def sparing(self, *distances: str) -> Self:
+        """Saves time for work that ignores the edges which these Dmax settings bound."""
+        return replace(self, settings=self.settings.but(**dict.fromkeys(distances, 0)))
 
     def map(
         self, work: Callable[[RoiGraph], R], stage_name: str, rois: Sequence[str] = ()
     ) -> list[R]:
         """Over `rois`, or else all."""
-        return map_tasks(
-            lambda roi: work(self.graph(roi)), rois or self.study.rois, stage_name, remote=True
-        )
+        rois = rois or self.study.rois
+        if self.built:
+            return map_tasks(work, [self.built[roi] for roi in rois], stage_name, remote=True)
+        return map_tasks(lambda roi: work(self.graph(roi)), rois, stage_name, remote=True)

@@ -32,7 +32,7 @@ class Sensitivity:
 
     interactions: by from_label and to_label. Without conditions, enrichment is tested against 0.
     niches: by the baseline's niches, each followed into the refitted niche that has most
-        `overlap` (Jaccard) with it. It is empty without conditions.
+        `overlap` (Jaccard) with it. It is empty without conditions or enough cells.
     """
 
     settings: SensitivitySettings
@@ -88,11 +88,7 @@ def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivit
             comparison = interactions_from(study, tests, InteractionSettings.of(own)).comparison
             found = comparison.tests if column else subject_summary(comparison, PAIR)
             pairs.append(found.assign(variant=variant))
-            if column:
-                by_community = own.clustering in COMMUNITY_METHODS
-                communities = communities_in(cohort, own) if by_community else {}
-                space = space_in(cohort, communities, own)
-                refitted = niches_in(study, space, NicheSettings.of(own))
+            if column and (refitted := _niches(cohort, own)):
                 first_niches = first_niches or refitted
                 niches.append(_followed(first_niches, refitted).assign(variant=variant))
             advance()
@@ -116,6 +112,13 @@ def relabelled(clusters: EcmClusters, usual: EcmClusters) -> EcmClusters:
     numbers = np.concatenate([[0], nearest + 1]).astype(np.uint8)
     maps = {roi: numbers[own] for roi, own in clusters.maps.items()}
     return replace(usual, lattices=clusters.lattices, maps=maps)
+
+
+def _niches(cohort: RoiGraphs, settings: SensitivitySettings) -> Niches | None:
+    by_community = settings.clustering in COMMUNITY_METHODS
+    space = space_in(cohort, communities_in(cohort, settings) if by_community else {}, settings)
+    enough = len(space.rows) >= settings.k
+    return niches_in(cohort.study, space, NicheSettings.of(settings)) if enough else None
 
 
 def _followed(usual: Niches, refitted: Niches) -> pd.DataFrame:

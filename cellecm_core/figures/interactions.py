@@ -45,6 +45,14 @@ def block_labels(result: Interactions, block: str) -> tuple[tuple[str, ...], tup
     return sides[ends[0]], sides[ends[-1]]
 
 
+def blocks_of(result: Interactions) -> dict[str, str]:
+    """Those of `BLOCKS` that the study has."""
+    if result.cell_types and result.ecm_labels:
+        return BLOCKS
+    only = "cell-cell" if result.cell_types else "ecm-ecm"
+    return {only: BLOCKS[only]}
+
+
 def rows_of(table: pd.DataFrame, pair: Pair) -> pd.DataFrame:
     return table[(table["from_label"] == pair[0]) & (table["to_label"] == pair[1])]
 
@@ -197,7 +205,7 @@ def pair_view(result: Interactions, style: Style, pair: Pair, rois: Sequence[str
 
 def measure_interactions_figures(result: Interactions, style: Style) -> list[Chart | TissueView]:
     contrast, figures = shared.first_contrast(result.comparison), []
-    blocks = ["cell-ecm", "cell-cell", "ecm-ecm"] if result.ecm_labels else ["cell-cell"]
+    blocks = [block for block in blocks_of(result) if block != "all"]
     for block in blocks:
         charts = [condition_heatmaps(result, style, block)]
         charts += [difference_heatmap(result, style, block, c) for c in result.comparison.contrasts]

@@ -26,6 +26,8 @@ from cellecm_core.workflow.steps import R, Step
 
 def switch(name: str, options: Mapping[str, str]) -> str:
     """One of `options`, which maps values to their labels; remembered under `name`."""
+    if len(options) == 1:
+        return next(iter(options))
     arguments = controls.remembered(name, next(iter(options)), options.__contains__)
     return st.segmented_control(
         name,

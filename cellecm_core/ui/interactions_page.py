@@ -56,7 +56,7 @@ def interaction_panels(study: Study, result: Interactions) -> None:
     views |= {"sums": "By condition" if views else "All ROIs", "rois": "By ROI"}
     with st.container(horizontal=True, vertical_alignment="center"):
         view = shared.switch("Heatmap", views)
-        block = shared.switch("Pairs", figures.BLOCKS) if result.ecm_labels else "cell-cell"
+        block = shared.switch("Pairs", figures.blocks_of(result))
         contrast = shared.contrast_picker(result.comparison)
         rois = roi_picker(study) if view == "rois" else []
     pair = chosen_pair(result, block, contrast)

@@ -33,7 +33,7 @@ def sensitivity_section(study: Study, by: str) -> None:
 def _finding(result: Sensitivity) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         kinds = {"pair": "Interaction", "niche": "Niche proportion"}
-        is_pair = not result.column or shared.switch("Kind of finding", kinds) == "pair"
+        is_pair = result.niches.empty or shared.switch("Kind of finding", kinds) == "pair"
         table = result.interactions if is_pair else result.niches
         columns = ["from_label", "to_label"] if is_pair else ["niche"]
         columns += ["reference", "condition"]

@@ -78,7 +78,7 @@ def search_section(study: Study, settings: GraphSettings) -> None:
 
     show(lambda style: figures.effect_chart(tuning.trials), "effects")
     names = {graph: name for graph, name in GRAPH_NAMES.items() if graph in tuning.confusions}
-    graph = shared.switch("Confusion", names) if len(names) > 1 else "cell"
+    graph = shared.switch("Confusion", names)
     show(lambda style: figures.confusion_chart(tuning, style, graph), "confusion")
 
 
