@@ -67,8 +67,8 @@ def fitted_sample(n_cells: int, seed: int) -> np.ndarray:
 def niches_in(study: Study, space: NicheSpace, settings: NicheSettings) -> Niches:
     if len(space.rows) < settings.k:
         raise InputError(
-            f"Too few cells for {settings.k} niches: the chosen types ({listing(space.types)}) have "
-            f"{len(space.rows)}. Choose more --types or a lower --k."
+            f"Too few cells for {settings.k} niches: the chosen types ({listing(space.types)}) "
+            f"have {len(space.rows)}. Choose more --types or a lower --k."
         )
     sample = space.features[fitted_sample(len(space.rows), settings.seed)]
     centres = fit_centres(sample, settings.k, settings.seed)

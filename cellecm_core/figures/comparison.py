@@ -93,6 +93,7 @@ def label_axis(texts: Sequence[str]) -> dict[str, object]:
         "showgrid": False,
         "zeroline": False,
         "fixedrange": True,
+        "ticklabeloverflow": "allow",
         "automargin": True,
     }
 

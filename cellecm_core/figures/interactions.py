@@ -14,7 +14,6 @@ from cellecm_core.analysis.interactions import (
     LOWEST_EFFECT,
     PAIR,
     Interactions,
-    enrichment,
 )
 from cellecm_core.analysis.roi_graphs import RoiGraphs
 from cellecm_core.figures import comparison as shared
@@ -35,6 +34,7 @@ Pair = tuple[str, str]
 BLOCKS = {kind: EDGE_NAMES[kind] for kind in ("cell-ecm", "cell-cell", "ecm-ecm")} | {"all": "All"}
 _HIGHLIGHTS = ("#ff0a78", "#0a64ff", "#00b32c")
 _TOO_RARE = f"An ROI counts only if chance would give it {FEWEST_CONTACTS} such contacts."
+_BRIGHTEST_Z = 6
 _GREY_MEANS = "Grey is not testable; hover for the reason."
 
 
@@ -140,15 +140,15 @@ def roi_heatmaps(
         for row in table.itertuples()
     ]
     text = table["sigval"].map({1: "+", -1: "−"}).fillna("")
-    ratio = (table["observed"] / table["expected"]).mask(table["observed"] == table["expected"], 1)
-    cells = table.assign(value=enrichment(ratio.clip(upper=1e3)), text=text, hover=hover)
+    z = table["z"].fillna(0).where(table["observed"].notna())
+    cells = table.assign(value=z, text=text, hover=hover)
     facets = {plotly_text(roi_title(roi, style)): cells[cells["roi"] == roi] for roi in rois}
     table = shared.coded_subjects(table, style).assign(roi=table["roi"].astype(str).map(style.roi))
     return Chart(
         "Enrichment in single ROIs",
         f"Red pairs touch more than by chance and blue ones less; + and − mark p < {ALPHA}. "
         + _GREY_MEANS,
-        _heatmaps(facets, result, style, block, "log₂ ratio", pair),
+        _heatmaps(facets, result, style, block, "z score", pair, _BRIGHTEST_Z),
         table,
     )
 
@@ -167,7 +167,9 @@ def pair_chart(result: Interactions, style: Style, pair: Pair, contrast: Contras
     shared.add_subject_points(figure, subjects, places, 0.6, comparison, style, paired["subject"])
     figure.update_xaxes(shared.label_axis([plotly_text(name) for name in conditions]))
     figure.update_yaxes(rangemode="tozero", zerolinecolor=GREY, hoverformat=".2f")
-    caption = "A point is a subject and a bar the mean; 0 is chance."
+    caption = (
+        f"A point is a subject and a bar the mean; 0 is chance, and {LOWEST_EFFECT} the floor."
+    )
     for _, test in rows_of(comparison.tests_of(contrast), pair).iterrows():
         outcome = test["reason"] or shared.verdict(test).removesuffix(" *")
         caption += f" For {shared.contrast_name(comparison.column, contrast)}: {outcome}."
@@ -193,9 +195,11 @@ def pair_view(result: Interactions, style: Style, pair: Pair, rois: Sequence[str
             for layer in label_marks(graph, style)
         ]
         marks.sort(key=lambda layer: bool(layer.name))
-        links = [Links(" – ".join(names), _standing_out(pair, style), edges, 2.4, 1, on_top=True)]
+        links = [Links(" – ".join(names), _standing_out(pair, style), edges, 3, 1, on_top=True)]
         panel = graph_panel(graph, style, marks, links)
-        panels.append(replace(panel, title=f"{panel.title} · {len(edges):,} edges"))
+        panels.append(
+            replace(panel, title=f"{panel.title} · {len(edges):,} edge{'s' * (len(edges) != 1)}")
+        )
     return TissueView(
         "These contacts on the tissue",
         "Lines join the pair, and all else is grey. Scroll to zoom.",

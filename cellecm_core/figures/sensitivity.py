@@ -4,15 +4,37 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analysis.comparison import ALPHA
-from cellecm_core.analysis.sensitivity import survives
+from cellecm_core.analysis.interactions import PAIR
+from cellecm_core.analysis.sensitivity import BASELINE, Sensitivity, survives
 from cellecm_core.figures.chart import Chart, new_figure
-from cellecm_core.figures.comparison import label_axis
-from cellecm_core.figures.style import ACCENT, GREY
+from cellecm_core.figures.comparison import contrast_name, label_axis
+from cellecm_core.figures.style import ACCENT, GREY, Style
+
+# The labels of a pair or the name of a niche, then the reference and the condition.
+Finding = tuple[str, ...]
 
 
-def sensitivity_chart(rows: pd.DataFrame, finding: str, unit: str) -> Chart:
-    """`rows` are one finding's, a row per variant with the current settings first."""
-    rows = rows.reset_index(drop=True)
+def findings(result: Sensitivity, *, of_pairs: bool) -> list[Finding]:
+    """Those that can be tested under the current settings, the clearest first."""
+    table, columns = _table(result, of_pairs)
+    current = table[table["variant"] == BASELINE].dropna(subset="p")
+    current = current.assign(size=-current["effect"].abs()).sort_values(["q", "size"])
+    return list(current[columns].itertuples(index=False, name=None))
+
+
+def finding_name(result: Sensitivity, style: Style, finding: Finding) -> str:
+    *labels, reference, condition = finding
+    contrast = f", {contrast_name(result.column, (reference, condition))}" if condition else ""
+    return " → ".join(map(style.name, labels)) + contrast
+
+
+def sensitivity_chart(result: Sensitivity, style: Style, finding: Finding) -> Chart:
+    of_pairs = len(finding) == len(PAIR) + 2
+    table, columns = _table(result, of_pairs)
+    rows = table[(table[columns] == finding).all(axis=1)].set_index("variant")
+    rows = rows.reindex(pd.Index(result.variants, name="variant")).reset_index()
+    unit = "log₂ (observed / expected)" if of_pairs else "niche proportion"
+    unit = f"Difference in {unit}" if result.column else f"Mean {unit}"
     holds, testable = survives(rows), rows["p"].notna()
     figure = new_figure(unit, "", 120 + 30 * len(rows), showlegend=True)
     notes = rows["q"].map("q = {:.2g}".format).where(testable, "not testable")
@@ -39,9 +61,29 @@ def sensitivity_chart(rows: pd.DataFrame, finding: str, unit: str) -> Chart:
     if not holds[0]:
         outcome = f"not significant now; q < {ALPHA} in {holds.sum()} of {len(rows) - 1} nearby"
     return Chart(
-        f"{finding}: {outcome}",
+        f"{finding_name(result, style, finding)}: {outcome}",
         "Each bar repeats the analysis with one setting changed. A robust finding keeps its "
         "direction and size; choosing the setting that gives the best q would not be a fair test.",
         figure.update_layout(barmode="overlay"),
         rows.assign(holds=holds),
     )
+
+
+def check_sensitivity_figures(result: Sensitivity, style: Style) -> list[Chart]:
+    clearest = findings(result, of_pairs=True)[:1]
+    if not result.niches.empty:
+        clearest += findings(result, of_pairs=False)[:1]
+    return [sensitivity_chart(result, style, finding) for finding in clearest]
+
+
+def check_sensitivity_methods(result: Sensitivity) -> str:
+    return (
+        "Niches and interactions were recomputed with one graph setting changed at a time "
+        f"({', '.join(result.variants[1:])}). A finding was said to hold where it kept its "
+        f"direction and q < {ALPHA}."
+    )
+
+
+def _table(result: Sensitivity, of_pairs: bool) -> tuple[pd.DataFrame, list[str]]:
+    table, names = (result.interactions, PAIR) if of_pairs else (result.niches, ("niche",))
+    return table, [*names, "reference", "condition"]

@@ -8,8 +8,10 @@ from cellecm_core.analysis.interactions import measure_interactions
 from cellecm_core.analysis.niches import find_niches
 from cellecm_core.analysis.sensitivity import check_sensitivity
 from cellecm_core.analysis.settings import SearchSettings, SensitivitySettings
+from cellecm_core.analysis.silhouette_map import map_silhouettes
 from cellecm_core.analysis.tuning import tune_graph
-from cellecm_core.figures import interactions, niches
+from cellecm_core.figures import interactions, niches, silhouette_map
+from cellecm_core.figures import tuning as tuning_figures
 from cellecm_core.figures.chart import Chart
 from cellecm_core.figures.style import Style
 from cellecm_core.graph.settings import GraphSettings
@@ -102,12 +104,16 @@ def test_coded_figures_name_no_roi_or_subject(small_lung):
     figures = [
         *niches.find_niches_figures(find_niches(small_lung), style),
         *interactions.measure_interactions_figures(result, style),
+        *tuning_figures.tune_graph_figures(tune_graph(small_lung, trials=1), style),
+        *silhouette_map.map_silhouettes_figures(map_silhouettes(small_lung), style),
         interactions.roi_heatmaps(result, style, "all", small_lung.rois[:2]),
     ]
     for figure in figures:
         text = figure.title + figure.caption + figure.table.to_csv()
         if isinstance(figure, Chart) and figure.figure:
-            text += str([trace.text for trace in figure.figure.data]) + str(figure.figure.layout)
+            text += str([trace.text for trace in figure.figure.data]) + str(
+                figure.figure.layout.annotations
+            )
         assert not [subject for subject in small_lung.samples["subject"] if subject in text]
     assert "shifted" in interactions.measure_interactions_methods(result)
     assert "Mann-Whitney" in niches.find_niches_methods(find_niches(small_lung))

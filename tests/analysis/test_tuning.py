@@ -19,6 +19,8 @@ from cellecm_core.analysis.sensitivity import check_sensitivity, survives
 from cellecm_core.analysis.silhouette_map import map_silhouettes
 from cellecm_core.analysis.tuning import tune_graph
 from cellecm_core.errors import InputError
+from cellecm_core.figures.sensitivity import check_sensitivity_figures, check_sensitivity_methods
+from cellecm_core.figures.style import Style
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.clusters import ecm_clusters
 from cellecm_core.graph.settings import GraphSettings
@@ -89,5 +91,8 @@ def test_a_planted_finding_survives_and_no_graph_is_cached(demo, workspace):
     assert len(rows) == len(result.variants) == 11 and survives(rows).all()
     assert rows["effect"].nunique() > 6
     assert survives(result.niches.query("niche == 'IDIN-1'")).all()
+    titles = [chart.title for chart in check_sensitivity_figures(result, Style(demo))]
+    assert len(titles) == 2 and all("allergic against control: holds in" in t for t in titles)
+    assert "K_ECM 5" in check_sensitivity_methods(result)
     stored = sorted(path.name.split("-")[0] for path in cache.entry_path("").parent.iterdir())
     assert stored == ["check_sensitivity", "ecm_clusters", "ecm_patches"]
