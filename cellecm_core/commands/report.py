@@ -1,6 +1,5 @@
 """`cellecm report`."""
 
-import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,9 +25,9 @@ def write(
 
 
 class ReportCommand(AnalysisCommand[ReportSettings]):
-    def run(self, study: "Study", settings: ReportSettings, arguments: argparse.Namespace) -> str:
-        saved = SavedStudy(Path(arguments.data).expanduser().absolute())
-        return write(study, settings, arguments.out, saved if saved.exists else None)
+    def run(self, study: "Study", settings: ReportSettings, out: Path, data: Path) -> str:
+        saved = SavedStudy(data.expanduser().absolute())
+        return write(study, settings, out, saved if saved.exists else None)
 
 
 COMMAND = ReportCommand(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from cellecm_core.study import ECM_LABEL, Study
+from cellecm_core.study import ECM_LABEL, UNTYPED, Study
 
 # Mid-tones, so that one palette serves light and dark backdrops.
 CELL_COLOURS = (
@@ -27,6 +27,7 @@ GROUP_COLOURS = (
 EDGE_COLOURS = {"cell-cell": "#7b8494", "ecm-ecm": "#3f9c9c", "cell-ecm": "#e8590c"}
 EDGE_NAMES = {"cell-cell": "Cell-cell", "ecm-ecm": "ECM-ECM", "cell-ecm": "Cell-ECM"}
 ACCENT = "#0e8a94"
+UNTYPED_COLOUR = "#5aa9e6"
 GREY = "#98a0ab"
 
 
@@ -62,6 +63,8 @@ class Style:
         if ECM_LABEL.fullmatch(label):
             return nth_colour(int(label.removeprefix("ECM-")) - 1, ECM_COLOURS)
         types = self.study.cell_types
+        if label == UNTYPED:
+            return UNTYPED_COLOUR
         return nth_colour(types.index(label), CELL_COLOURS) if label in types else GREY
 
     def group_colour(self, column: str, value: str) -> str:

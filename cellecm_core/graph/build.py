@@ -61,10 +61,12 @@ def join_nodes(
     """The three edge sets, with ECM nodes numbered after the cells."""
     k, n_cells, cap = settings.n_edge, len(cell_xy_um), settings.dmax_ee_um
     dmax_ee_um = 1.5 * patch_um if cap == "auto" else math.inf if cap == "none" else cap
+    # No two patches are closer than half a side, so a shorter cap needs no search.
+    joinable = ecm_xy_um if dmax_ee_um >= patch_um / 2 else ecm_xy_um[:0]
     touched = nearest(cell_xy_um, ecm_xy_um, k, settings.dmax_ce_um)
     cell, rank = np.nonzero(touched >= 0)
     return {
         "cell-cell": mutual_union(nearest(cell_xy_um, None, k, settings.dmax_cc_um)),
-        "ecm-ecm": mutual_union(nearest(ecm_xy_um, None, k, dmax_ee_um)) + n_cells,
+        "ecm-ecm": mutual_union(nearest(joinable, None, k, dmax_ee_um)) + n_cells,
         "cell-ecm": np.column_stack([cell, touched[cell, rank] + n_cells]).astype(np.int32),
     }

@@ -37,8 +37,8 @@ def remembered(
     value = saved.read(document).get(name, default)
     value = value if valid(value) else default
     value = tuple(value) if isinstance(default, tuple) else value
-    if key not in st.session_state or st.session_state[key] != value:
-        st.session_state[key] = value
+    # Set on every run: Streamlit resets a widget when the page or the widget's range changes.
+    st.session_state[key] = value
     return {"key": key, "on_change": lambda: saved.update(document, {name: st.session_state[key]})}
 
 

@@ -44,7 +44,8 @@ def show(
     with st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):
             st.markdown(f"**{plain(shown.title)}**", width="stretch")
-            figure_menu(build, shown, style, key)
+            with st.container(width=72):
+                figure_menu(build, shown, style, key)
         if isinstance(shown, TissueView):
             tissue_viewer(shown, key, synthetic=style.study.synthetic, height=height)
         elif shown.figure is None:

@@ -99,7 +99,7 @@ def statistics_section(study: Study, statistics: GraphStatistics) -> None:
         "Edges": f"{rois.filter(like='_edges').sum().sum():,}",
         "Components per ROI": f"{rois['components'].median():,.0f}",
         "Isolated cells": f"{rois['isolated_cells'].sum() / cells:.1%}",
-        "Cell assortativity": f"{rois['cell_assortativity'].median():.2f}",
+        "Cell assortativity": f"{rois['cell_assortativity'].dropna().median():.2f}",
     }
     if study.has_ecm:
         metrics["Cells touching ECM"] = f"{rois['cells_touching_ecm'].sum() / cells:.0%}"

@@ -41,3 +41,9 @@ def page_methods(study: Study) -> list[str]:
     result = analysis and analysis.stored_result(study, settings, session.saved_study())
     own = [analysis.methods(result)] if analysis and result is not None else []
     return [graph_methods(study, settings), *own]
+
+
+def reproduce_reading() -> None:
+    folder = session.saved_study().folder
+    python = f"from cellecm_core import load_study\n\nstudy = load_study({str(folder)!r})\n"
+    recipe(command_line("check", folder, Settings()), python)

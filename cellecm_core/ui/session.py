@@ -7,9 +7,9 @@ import streamlit as st
 from cellecm_core.errors import InputError
 from cellecm_core.study import Study
 from cellecm_core.ui.login import signed_in_user
-from cellecm_core.workflow import studies
 from cellecm_core.workflow.demos import saved_demo
 from cellecm_core.workflow.lab import Lab, may_open, origin_of, user_workspace
+from cellecm_core.workflow.studies import input_files, open_saved
 from cellecm_core.workflow.workspace import SavedStudy, Workspace
 
 _STUDY, _PAGE, SHOWN_ANALYSIS = "study", "page", "shown_analysis"
@@ -54,8 +54,8 @@ def study() -> Study:
         if not may_open(saved, signed_in_user()):
             raise InputError("This study is no longer shared with you. Open another one.")
         own = [study.folder for study in (saved, origin_of(saved)) if study]
-        lab.check_readable([saved.source, *studies.input_files(saved.source)], *own)
-    return studies.open_saved(saved)
+        lab.check_readable([saved.source, *input_files(saved.source)], *own)
+    return open_saved(saved)
 
 
 def switch_to(saved: SavedStudy) -> None:
@@ -70,7 +70,7 @@ def typed_path(text: str) -> Path:
     if lab := Lab.current():
         path = lab.data_root / path
         lab.check_readable([path])
-        lab.check_readable(studies.input_files(path.resolve()))
+        lab.check_readable(input_files(path.resolve()))
     return path.resolve()
 
 

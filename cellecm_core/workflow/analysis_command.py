@@ -17,7 +17,7 @@ from tqdm import tqdm
 from cellecm_core import __version__
 from cellecm_core.errors import InputError
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.workflow.atomic import write_json
+from cellecm_core.workflow.atomic import filling, write_json
 from cellecm_core.workflow.cluster import dask_cluster
 from cellecm_core.workflow.flags import add_flags, given_values
 from cellecm_core.workflow.progress import Listener, listening, stage
@@ -73,8 +73,8 @@ class AnalysisCommand(Generic[S]):
         add_flags(parser, ImportOptions, "reading the data")
         add_flags(parser, self.settings, "settings")
 
-    def run(self, study: "Study", settings: S, arguments: argparse.Namespace) -> str:
-        return self.write(study, settings, arguments.out)
+    def run(self, study: "Study", settings: S, out: Path, data: Path) -> str:
+        return self.write(study, settings, out)
 
     def execute(self, arguments: argparse.Namespace) -> None:
         from cellecm_core.workflow.studies import load_study
@@ -85,15 +85,14 @@ class AnalysisCommand(Generic[S]):
         settings = self.settings(**stored | given_values(arguments, self.settings))
         terminal = TerminalProgress()
         cluster = dask_cluster(arguments.scheduler) if arguments.scheduler else nullcontext()
-        with listening(terminal), cluster:
+        with listening(terminal), cluster, filling(arguments.out) as out:
             with stage("Reading"):
                 study = load_study(arguments.data, **options)
             for note in study.notes:
                 print(f"Note: {note}", file=sys.stderr)
-            arguments.out.mkdir(parents=True, exist_ok=True)
-            summary = self.run(study, settings, arguments)
-        given = ImportOptions(**options).changed()
-        write_run_record(arguments.out, study, settings, terminal, import_options=given)
+            summary = self.run(study, settings, out, Path(arguments.data))
+            given = ImportOptions(**options).changed()
+            write_run_record(out, study, settings, terminal, import_options=given)
         print(f"{summary}\nResults are in {arguments.out}")
 
 

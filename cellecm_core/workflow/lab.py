@@ -8,12 +8,13 @@ from pathlib import Path
 
 from cellecm_core.digests import digest_of
 from cellecm_core.errors import InputError
+from cellecm_core.workflow.atomic import replacing
 from cellecm_core.workflow.places import home_folder
 from cellecm_core.workflow.workspace import RECORD, SavedStudy, Workspace
 
 LAB_VARIABLE = "CELLECM_LAB"
 SHARING = "sharing"
-_ORIGIN = "shared_from"
+ORIGIN = "shared_from"
 
 
 @dataclass(frozen=True)
@@ -66,23 +67,19 @@ def open_shared(original: SavedStudy, user: str) -> SavedStudy:
     Nothing that the reader does is written to the original.
     """
     copy = user_workspace(user).new_study()
-    private = (".*", f"{SHARING}.json", f"{RECORD}.json", "study.zip", "process.json", "log.txt")
-    source = original.source.resolve()
-    by_name = shutil.ignore_patterns(*private)
-
-    def left_out(folder: str, names: list[str]) -> set[str]:
-        return by_name(folder, names) | {n for n in names if Path(folder, n).resolve() == source}
-
-    shutil.copytree(original.folder, copy.folder, ignore=left_out)
+    for file in original.own_files():
+        if file.name not in (f"{SHARING}.json", f"{RECORD}.json"):
+            with replacing(copy.folder / file.relative_to(original.folder)) as scratch:
+                shutil.copyfile(file, scratch)
     name = f"{original.name} (from {original.read(SHARING)['owner']})"
-    changes = {"name": name, "source": str(source), _ORIGIN: str(original.folder)}
+    changes = {"name": name, "source": str(original.source), ORIGIN: str(original.folder)}
     copy.update(RECORD, original.read(RECORD) | changes)
     return copy
 
 
 def origin_of(saved: SavedStudy) -> SavedStudy | None:
     """The study of which this is a reader's copy."""
-    folder = saved.read(RECORD).get(_ORIGIN)
+    folder = saved.read(RECORD).get(ORIGIN)
     return SavedStudy(Path(folder)) if folder else None
 
 

@@ -5,6 +5,7 @@ import re
 import time
 import uuid
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,13 @@ class SavedStudy:
     @property
     def runs(self) -> Path:
         return self.folder / "runs"
+
+    def own_files(self) -> list[Path]:
+        """What the user made: documents, labels and finished runs, but no input files."""
+        finished = [result.parent for result in self.runs.glob("*/result.zip")]
+        runs = [run / name for run in finished for name in ("request.json", "result.zip")]
+        made = (self.folder.glob(pattern) for pattern in ("[!.]*", "labels/[!.]*", "sheets/[!.]*"))
+        return sorted(file for file in chain(*made, runs) if file.is_file())
 
     def read(self, document: str) -> dict[str, Any]:
         """A document's entries; empty where it was never written."""

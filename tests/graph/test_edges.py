@@ -38,7 +38,7 @@ def test_edges_equal_brute_force(cells, ecm, k, distances, unit, origin):
         n_edge=k, dmax_cc_um=cc * unit, dmax_ce_um=ce * unit, dmax_ee_um=ee * unit
     )
     xy = [np.reshape(group, (-1, 2)) * unit + origin for group in (cells, ecm)]
-    edges = join_nodes(*xy, 1.0, settings)
+    edges = join_nodes(*xy, 0.0, settings)
     n = len(cells)
     expected = {
         "cell-cell": {tuple(sorted(pair)) for pair in picks(cells, cells, k, cc, True)},

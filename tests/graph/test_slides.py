@@ -49,10 +49,10 @@ def test_a_slide_read_in_tiles_equals_the_untiled_result(tmp_path, monkeypatch):
 def test_a_window_holds_exactly_its_nodes_and_edges(small_lung_folder):
     study = load_study(small_lung_folder)
     (panel,) = graph_view([build_graphs(study).rois["A1-1"]], Style(study)).panels
-    part = overview.cropped(panel, overview.nodes_within(panel, (50, 100, 150, 130)))
+    part = overview.cropped(panel, overview.nodes_within(panel, (50, 10, 250, 60)))
     for whole, cropped in zip(panel.links, part.links, strict=True):
         ends = panel.xy_um[whole.pairs]
-        inside = ((ends >= (50, 100)) & (ends < (150, 130))).all(axis=(1, 2))
+        inside = ((ends >= (50, 10)) & (ends < (250, 60))).all(axis=(1, 2))
         assert inside.any()
         assert np.array_equal(part.xy_um[cropped.pairs], ends[inside])
 

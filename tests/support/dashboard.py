@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[2]
-PATIENCE_MS = 120_000
+PATIENCE_MS = 1000 * int(os.environ.get("CELLECM_TEST_PATIENCE_S", 120))
 
 
 def chromium_path():

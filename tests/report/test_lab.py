@@ -1,0 +1,187 @@
+import asyncio
+import threading
+from contextlib import ExitStack, contextmanager
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from cellecm_core import InputError
+from cellecm_core.cli import main
+from cellecm_core.io.options import ImportOptions
+from cellecm_core.ui import session
+from cellecm_core.workflow import lab
+from cellecm_core.workflow.studies import save_study
+from tests.support import dashboard
+from tests.support.dashboard import settle
+
+
+@contextmanager
+def proxy(address, user):
+    """Stands for a login proxy that has recognised `user`: it names them in a header."""
+
+    async def pipe(reader, writer):
+        while data := await reader.read(1 << 16):
+            writer.write(data)
+            await writer.drain()
+        writer.close()
+
+    async def forward(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        upstream = await asyncio.open_connection("127.0.0.1", int(address.rsplit(":", 1)[1]))
+        upstream[1].write(head[:-2] + f"X-User: {user}\r\n\r\n".encode())
+        await asyncio.gather(
+            pipe(reader, upstream[1]), pipe(upstream[0], writer), return_exceptions=True
+        )
+
+    loop = asyncio.new_event_loop()
+    loop.set_exception_handler(lambda *_: None)  # Browsers open connections that they never use.
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    server = asyncio.run_coroutine_threadsafe(
+        asyncio.start_server(forward, "127.0.0.1"), loop
+    ).result()
+    yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    loop.call_soon_threadsafe(server.close)
+
+
+def row_of_cells(folder, count):
+    """Cells 10 µm apart: at the default settings, one edge fewer than cells."""
+    folder.mkdir(parents=True)
+    cells = pd.DataFrame(
+        {"roi": "r", "x_um": range(0, 10 * count, 10), "y_um": 0, "cell_type": "T"}
+    )
+    cells.to_csv(folder / "cells.csv", index=False)
+    return folder
+
+
+def expect_edges(tab, count):
+    metric = tab.get_by_test_id("stMetric").filter(has_text="Edges")
+    expect(metric.get_by_test_id("stMetricValue")).to_have_text(str(count))
+
+
+def test_the_server_refuses_to_start_without_a_login_and_a_safe_root(workspace, tmp_path, capsys):
+    (tmp_path / "data").mkdir()
+    root, header = ["--data-root", str(tmp_path / "data")], ["--user-header", "X-User"]
+    for words in (root, header):
+        with pytest.raises(SystemExit, match="2"):
+            main(["serve", "--host", "localhost", *words])
+    (tmp_path / "auth.toml").write_text('[auth]\nclient_id = "x"')
+    for words, reason in (
+        ([*root, *header, "--address", "0.0.0.0"], "loopback only"),
+        ([*header, "--data-root", str(tmp_path)], "each other's work"),
+        ([*root, "--oidc", str(tmp_path / "auth.toml")], "cookie_secret"),
+    ):
+        assert main(["serve", "--host", "localhost", *words]) == 2
+        assert reason in capsys.readouterr().err
+
+
+def test_typed_paths_stay_inside_the_data_root(workspace, tmp_path, monkeypatch):
+    inside, outside = (row_of_cells(tmp_path / name / "study", 3) for name in ("data", "database"))
+    (tmp_path / "data" / "link").symlink_to(outside)
+    (tmp_path / "data" / "hollow").mkdir()
+    (tmp_path / "data" / "hollow" / "cells.csv").symlink_to(outside / "cells.csv")
+    monkeypatch.setenv(lab.LAB_VARIABLE, "null")
+    lab.Lab(tmp_path / "data", oidc=False).activate()
+    assert session.typed_path("study") == session.typed_path(f'"{inside}"') == inside
+    for text in (str(outside), "../database/study", "link", "hollow", str(workspace.root)):
+        with pytest.raises(InputError, match="only files inside"):
+            session.typed_path(text)
+
+
+@pytest.mark.browser
+def test_five_users_at_once_each_see_only_their_own(workspace, tmp_path, browser):
+    users = {f"user{n}@example.org": 10 + n for n in range(5)}
+    studies = {
+        user: save_study(
+            lab.user_workspace(user),
+            row_of_cells(tmp_path / "data" / f"s{count}", count),
+            ImportOptions(),
+        )
+        for user, count in users.items()
+    }
+    words = (
+        "serve",
+        "--data-root",
+        str(tmp_path / "data"),
+        "--user-header",
+        "X-User",
+        "--host",
+        "localhost",
+    )
+    with ExitStack() as stack:
+        address = stack.enter_context(dashboard.serving(workspace.root, *words))
+        stranger = dashboard.new_tab(browser)
+        stack.callback(stranger.context.close)
+        first, second = list(users)[:2]
+        stranger.goto(f"{address}/graph?study={studies[first].id}")
+        expect(stranger.get_by_text("You are not logged in")).to_be_visible()
+        assert not stranger.locator("canvas").count()
+
+        tabs = {user: dashboard.new_tab(browser) for user in users}
+        for user, tab in tabs.items():
+            stack.callback(tab.context.close)
+            # Everybody follows the first user's link, which must give nobody else that study.
+            tab.goto(
+                f"{stack.enter_context(proxy(address, user))}/graph?study={studies[first].id}",
+                wait_until="commit",
+            )
+        for user, tab in tabs.items():
+            expect_edges(tab, users[user] - 1)
+        dashboard.nudge_slider(tabs[first], "Dmax_CC", "End")
+        tabs[second].reload()
+        expect_edges(tabs[second], users[second] - 1)
+        expect_edges(tabs[first], 30)
+
+        lab.share(studies[first], first, [second.upper()])
+        assert [lab.shared_with(user) for user in users] == [[], [studies[first]], [], [], []]
+        reader = tabs[second]
+        dashboard.go_to(reader, "Data")
+        reader.get_by_text("From a colleague").click()
+        reader.get_by_role("button", name=f"shared by {first}").click()
+        settle(reader)
+        dashboard.go_to(reader, "Graph")
+        expect_edges(reader, 30)
+        dashboard.nudge_slider(reader, "Dmax_CC", "Home")
+        expect_edges(reader, 0)
+        tabs[first].reload()
+        expect_edges(tabs[first], 30)
+        lab.share(studies[first], first, [])
+        reader.reload()
+        expect(reader.get_by_text("no longer shared")).to_be_visible()
+
+
+@pytest.mark.browser
+def test_a_deep_link_leads_through_the_identity_provider(workspace, tmp_path, browser):
+    import oidc_provider_mock
+
+    user, port = "ann@example.org", dashboard.free_port()
+    save_study(lab.user_workspace(user), row_of_cells(tmp_path / "data" / "s", 8), ImportOptions())
+    with oidc_provider_mock.run_server_in_thread() as provider:
+        (tmp_path / "auth.toml").write_text(
+            f'[auth]\nredirect_uri = "http://127.0.0.1:{port}/oauth2callback"\n'
+            f'cookie_secret = "{"s" * 40}"\nclient_id = "cellecm"\nclient_secret = "test"\n'
+            f'server_metadata_url = "http://127.0.0.1:{provider.server_port}/.well-known/openid-configuration"\n'
+        )
+        words = (
+            "serve",
+            "--data-root",
+            str(tmp_path / "data"),
+            "--oidc",
+            str(tmp_path / "auth.toml"),
+            "--host",
+            "127.0.0.1",
+        )
+        with dashboard.serving(workspace.root, *words, port=port) as address:
+            tab = dashboard.new_tab(browser)
+            # The provider's own login form asks a CDN for its styles.
+            tab.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
+            tab.goto(f"{address}/graph")
+            settle(tab)
+            assert not tab.locator("canvas").count()
+            tab.get_by_role("button", name="Log in").click()
+            tab.get_by_placeholder("sub").fill(user)
+            tab.get_by_role("button", name="Authorize").click()
+            settle(tab)
+            dashboard.go_to(tab, "Graph")
+            expect_edges(tab, 7)
+            tab.context.close()

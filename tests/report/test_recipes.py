@@ -1,0 +1,104 @@
+"""Each page's command and Python must give what the page shows, from an empty cache."""
+
+import runpy
+import shlex
+
+import pandas as pd
+import pytest
+
+from cellecm_core import build_graphs, load_study
+from cellecm_core.cli import main
+from cellecm_core.figures.style import Style
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.report.analyses import ANALYSES
+from cellecm_core.simulate.survival import survival_cohort
+from cellecm_core.simulate.writer import write_simulation
+from cellecm_core.ui.session import SHOWN_ANALYSIS
+from cellecm_core.workflow.stored_settings import SETTINGS, stored_name
+from tests.support.pages import labelled, open_page, text_of
+
+GRAPH = {"n_edge": 4, "dmax_cc_um": 21.5, "k_ecm": 5, "dmax_ee_um": 12.0}
+
+
+@pytest.fixture
+def follow(tmp_path, monkeypatch):
+    """Runs a page's command, then its script, each on an empty cache; returns the script's names."""
+
+    def run(page, after_command=lambda: None):
+        command, script = (code.value for code in page.code[-2:])
+        with monkeypatch.context() as patch:
+            patch.chdir(tmp_path)
+            patch.setenv("CELLECM_HOME", str(tmp_path / "for-the-command"))
+            assert main(shlex.split(command)[1:]) == 0
+            after_command()
+            patch.setenv("CELLECM_HOME", str(tmp_path / "for-the-script"))
+            (tmp_path / "script.py").write_text(script)
+            return runpy.run_path(str(tmp_path / "script.py"))
+
+    return run
+
+
+def store(saved, model, values):
+    saved.update(SETTINGS, {stored_name(model, name): value for name, value in values.items()})
+
+
+@pytest.mark.parametrize(
+    ("name", "function", "values"),
+    [
+        ("niches", "find_niches", GRAPH | {"k": 3, "types": ["<b>x</b>", "CD4*CD8*"]}),
+        ("interactions", "measure_interactions", GRAPH | {"method": "histocat"}),
+        ("tune", "tune_graph", {"trials": 3, "k_ecm": 5}),
+        ("classify", "classify", GRAPH | {"folds": 2}),
+        ("survival", "predict_outcomes", {"folds": 2, "models": ["clinical", "logreg"]}),
+    ],
+)
+def test_an_analysis_page(name, function, values, save, awkward_folder, follow, tmp_path):
+    folder, analysis = awkward_folder, ANALYSES[function]
+    if name == "survival":
+        write_simulation(survival_cohort(patients=40, diameter_um=120), folder := tmp_path / "s")
+    saved = save(folder)
+    store(saved, analysis.step.settings_type, values)
+    study = load_study(saved.folder)
+    _, settings = open_page(name, saved).session_state[SHOWN_ANALYSIS]
+    assert values.items() <= settings.model_dump(mode="json").items()
+    shown = analysis.figures(analysis.step(study, settings), Style(study), None)
+    page = open_page(name, saved)
+    assert name in ("tune", "survival") or any(figure.title in text_of(page) for figure in shown)
+
+    def check(result):
+        for ours, again in zip(shown, analysis.figures(result, Style(study), None), strict=True):
+            pd.testing.assert_frame_equal(ours.table, again.table)
+
+    check(follow(page, lambda: check(analysis.step.cached(study, settings)))["result"])
+
+
+def test_the_graph_page(save, small_lung_folder, follow, tmp_path):
+    saved = save(small_lung_folder)
+    store(saved, GraphSettings, GRAPH)
+    page = open_page("graph", saved)
+    edges = follow(page)["result"].edge_table()
+    assert labelled(page.metric, "Edges").value == f"{len(edges):,}"
+    assert len(edges) != len(build_graphs(load_study(saved.folder)).edge_table())
+    written = pd.read_csv(tmp_path / "graph-results" / "edges.csv")
+    assert (written[["source", "target"]] == edges[["source", "target"]]).all(axis=None)
+
+
+def test_the_data_page(save, small_lung_folder, follow, tmp_path):
+    page = open_page("data", save(small_lung_folder, ecm=("Elastin",)))
+    study = follow(page)["study"]
+    assert study.ecm_markers == ("Elastin",)
+    assert labelled(page.metric, "Cells").value == f"{len(study.cells):,}"
+    assert pd.read_csv(tmp_path / "check-results" / "as_read_cells.csv")["x_um"].equals(
+        study.cells["x_um"]
+    )
+
+
+def test_the_report_page(save, awkward_folder, follow, tmp_path):
+    saved = save(awkward_folder)
+    store(saved, GraphSettings, GRAPH)
+    page = open_page("report", saved)
+    labelled(page.toggle, "Replace names by codes").set_value(True).run()
+    report = follow(page)["result"]
+    assert report.coded
+    assert all(paragraph in text_of(page) for paragraph in report.methods)
+    assert (tmp_path / "report-results" / "report.html").read_text() == report.html()
