@@ -14,7 +14,7 @@ from cellecm_core.io.cells import UNASSIGNED
 from cellecm_core.io.labels import rows_of
 from cellecm_core.io.masks import GEOMETRY, measure_masks
 from cellecm_core.io.names import relabelled, simple
-from cellecm_core.io.suggestions import suggest_ecm_markers
+from cellecm_core.io.suggestions import suggest_ecm_markers, suggest_nuclear_markers
 from cellecm_core.study import CELL_COLUMNS, UNTYPED, Study
 from cellecm_core.workflow.settings import Settings, setting
 from cellecm_core.workflow.steps import step
@@ -24,7 +24,7 @@ _RANGE_PERCENTILES = (1, 99)
 _NOT_LINEAGE = re.compile(
     r"area|axis|eccentr|solidity|extent|orientation|perimeter|circular|compact|caliper|diameter"
     r"|size|distance|confidence|centroid|convex|concav|positive|number|id$|^z+$|^image|^tma|^cell$"
-    r"|dna|dapi|hoechst|histone|^hh3|^bg\d|blank|empty|autofluor|^chan\d|^ir19"
+    r"|^bg\d|blank|empty|autofluor|^chan\d"
 )
 
 
@@ -93,8 +93,8 @@ def with_marker_values(study: Study) -> Study:
 
 def lineage_markers(study: Study) -> list[str]:
     names = measurements(study)
-    matrix = suggest_ecm_markers(names)
-    return [n for n in names if not _NOT_LINEAGE.search(simple(n)) and n not in matrix] or names
+    others = {*suggest_ecm_markers(names), *suggest_nuclear_markers(names)}
+    return [n for n in names if not _NOT_LINEAGE.search(simple(n)) and n not in others] or names
 
 
 @step(version=1, reads=("cells",))

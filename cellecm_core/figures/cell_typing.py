@@ -33,7 +33,7 @@ def cell_cluster_heatmap(clusters: CellClusters) -> Chart:
         ygap=2,
         colorbar={"title": {"text": "Relative intensity", "side": "right"}, "thickness": 12},
     )
-    figure.update_xaxes(type="category", showgrid=False)
+    figure.update_xaxes(type="category", showgrid=False, tickangle=-45)
     figure.update_yaxes(type="category", showgrid=False, autorange="reversed")
     table = pd.DataFrame(clusters.profiles, columns=clusters.markers)
     sizes = pd.DataFrame({"cluster": clusters.labels, "cells": clusters.counts})

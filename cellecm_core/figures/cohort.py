@@ -8,7 +8,7 @@ import pandas as pd
 from cellecm_core.figures.chart import Chart, new_figure
 from cellecm_core.figures.composite import composite
 from cellecm_core.figures.style import Style, plotly_text
-from cellecm_core.figures.tissue import Marks, Panel, TissueView, roi_title
+from cellecm_core.figures.tissue import CELL_RADIUS_UM, Marks, Panel, TissueView, roi_title
 from cellecm_core.study import Study
 
 _ALL = "All"
@@ -33,11 +33,15 @@ def cell_panel(
 ) -> Panel:
     """An ROI's cells, coloured by `codes` into `labels`, over a composite of `channels`."""
     study = style.study
+    picture = composite(study, roi, channels, contrast=(0.0, 1.3))
+    # Smaller dots leave the image under them visible.
+    radius_um = CELL_RADIUS_UM * (0.8 if picture else 1)
     marks = [
-        Marks(labels[code], colour(labels[code]), np.flatnonzero(codes == code))
+        Marks(
+            labels[code], colour(labels[code]), np.flatnonzero(codes == code), radius_um=radius_um
+        )
         for code in np.unique(codes)
     ]
-    picture = composite(study, roi, channels, contrast=(0.0, 1.3))
     xy, bounds = study.cell_xy_um(roi), study.bounds_um(roi)
     return Panel(
         roi_title(roi, style), bounds, xy, marks, (), picture, details or {}, style.roi(roi)

@@ -12,6 +12,13 @@ from cellecm_core.io import limits, roles, vendors
 from cellecm_core.io.delimited import MISSING, NUMBER
 from cellecm_core.io.findings import Findings, InputProblem, counted
 from cellecm_core.io.layout import Layout
+from cellecm_core.io.mapping import (
+    CELL_ROLES,
+    SOURCE_FILE,
+    ask_when_unsure,
+    column_roles,
+    positions_in_microns,
+)
 from cellecm_core.io.names import distinct, image_stem, relabelled, simple, usual_spellings
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.panel import Panel
@@ -19,15 +26,6 @@ from cellecm_core.io.tables import read_table, table_stem
 from cellecm_core.workflow.parallel import map_tasks
 
 UNASSIGNED = "Unassigned"
-CELL_ROLES = ("roi", "cell_id", "x", "y", "cell_type")
-_FILE = "source file"
-# Text that pipelines add and that is never a cell type or an ROI.
-_CONTEXT = re.compile(
-    r"tissue(category)?|classifierlabel|compartment|parent|name|path|analysis.*|objecttype|tma.*"
-    r"|labid|image.+|condition|group|treatment|stage|sex|sourcefile"
-)
-_TYPE_LIKE = re.compile(r"cluster|leiden|louvain|pheno|annot|celltype|lineage|population")
-_ROLE_WORDS = {"roi": "says which ROI a cell is in", "cell_type": "holds the cell types"}
 
 
 @dataclass
@@ -52,24 +50,21 @@ def read_cells(
     if vendor == "CellProfiler":
         images = read_table(layout.image_table) if layout.image_table else None
         table = vendors.cellprofiler_names(table, images, panel, findings)
-    findings.choices["columns"] = [column for column in table if column != _FILE]
-    mapping = _mapping(table, name, given, bool(layout.masks), findings)
-    in_microns = _in_microns(table, mapping, given, vendor)
+    findings.choices["columns"] = [column for column in table if column != SOURCE_FILE]
+    mapping = column_roles(table, name, given, bool(layout.masks), findings)
+    in_microns = positions_in_microns(table, mapping, given, vendor)
     findings.roles["unit"] = "µm" if in_microns else "px"
-    _ask_when_unsure(table, name, mapping, given, findings)
+    ask_when_unsure(table, name, mapping, given, findings)
 
     cells = pd.DataFrame({role: table[column] for role, column in mapping.items()}, table.index)
-    cells["roi"] = _roi_names(cells.get("roi"), table[_FILE], layout, findings)
+    cells["roi"] = _roi_names(cells.get("roi"), table[SOURCE_FILE], layout, findings)
     for axis in sorted({"x", "y"} & set(mapping)):
         _require_numbers(cells[axis], mapping[axis], name)
     if "cell_id" in cells:
         cells["cell_id"] = tidy_ids(cells["cell_id"], name)
     if "cell_type" in cells:
         cells["cell_type"] = tidy_types(cells["cell_type"], name, findings)
-    rest = table.drop(columns=[*mapping.values(), _FILE, roles.ROW_NAMES], errors="ignore")
-    rest = rest[[column for column in rest if _is_measurement(rest[column])]]
-    reserved = (*CELL_ROLES, "x_um", "y_um")
-    rest.columns = distinct([*reserved, *rest.columns])[len(reserved) :]
+    rest = _measurements(table, {*mapping.values(), SOURCE_FILE, roles.ROW_NAMES}, findings)
     return CellTable(pd.concat([cells, rest], axis=1, copy=False), name, in_microns, vendor)
 
 
@@ -114,12 +109,14 @@ def _stacked(layout: Layout, given: dict[str, str]) -> pd.DataFrame:
                 raise InputError(f"{twin} and {path} list different objects. Measure both again.")
             table = table.merge(means, on="Object")
         codes = np.zeros(len(table), np.int8)
-        table[_FILE] = pd.Categorical.from_codes(codes, [layout.shown(path)])
+        table[SOURCE_FILE] = pd.Categorical.from_codes(codes, [layout.shown(path)])
         return table
 
     tables = map_tasks(read, layout.cell_tables)
     limits.check_cell_count(layout.root, sum(map(len, tables)))
     tables = [table for table in tables if len(table)] or tables[:1]
+    if not len(tables[0]):
+        raise InputError(f"{layout.cell_tables[0]} has a header but no cells. Export it again.")
     if len(tables) == 1:
         return tables[0]
     first = list(tables[0])
@@ -130,111 +127,6 @@ def _stacked(layout: Layout, given: dict[str, str]) -> pd.DataFrame:
     return stacked.astype(dict.fromkeys(stacked.select_dtypes(object), "category")).reset_index(
         drop=True
     )
-
-
-def _mapping(
-    table: pd.DataFrame, name: str, given: dict[str, str], has_masks: bool, findings: Findings
-) -> dict[str, str]:
-    mapping: dict[str, str] = {}
-    unknown = []
-    for role in CELL_ROLES:
-        wanted = given.get(f"{role}_um") or given.get(f"{role}_px") or given.get(role)
-        if wanted and (column := roles.find_column(wanted, table)):
-            mapping[role] = column
-        elif wanted:
-            unknown.append(wanted)
-    pair = roles.position_columns(column for column in table if column not in mapping.values())
-    mapping = mapping if {"x", "y"} & set(mapping) else mapping | pair
-    for role in CELL_ROLES:
-        if role not in mapping and given.get(role) != "":
-            free = [column for column in table if column not in mapping.values()]
-            usable = (c for c in roles.candidates(role, free) if _suits(role, table, c, mapping))
-            mapping |= {role: column} if (column := next(usable, None)) else {}
-    label = roles.find_column("label", table)
-    if label and "cell_type" not in {*mapping, *given} and table[label].dtype == "category":
-        mapping["cell_type"] = label
-    findings.roles |= mapping
-    columns = listing(findings.choices["columns"], 30)
-    if unknown:
-        raise InputError(f"{name} has no column '{unknown[0]}'. Its columns are {columns}.")
-    if len(set(mapping.values())) < len(mapping):
-        raise InputError(f"One column of {name} has two roles. Give each role its own --column.")
-    if len({"x", "y"} & set(mapping)) < 2:
-        if has_masks and "cell_id" in mapping:
-            return {role: column for role, column in mapping.items() if role not in ("x", "y")}
-        raise InputError(
-            f"{name} has no x and y columns under a usual name; its columns are {columns}. Give "
-            "--column x=NAME --column y=NAME. A summary with one row per image cannot be used: "
-            "export one row per cell."
-        )
-    return mapping
-
-
-def _suits(role: str, table: pd.DataFrame, column: str, mapping: dict[str, str]) -> bool:
-    values = table[column]
-    if role in ("roi", "cell_type"):
-        # QuPath's ROI column names the shape of each object.
-        is_shape = role == "roi" and values.iloc[:1].isin(["Polygon", "Geometry", "Ellipse"]).any()
-        return (not len(values) or values.notna().any()) and not is_shape
-    if role == "cell_id" and simple(column) in ("label", "id"):
-        # Such a column may as well hold a class or a patient.
-        head = table[[mapping.get("roi", _FILE), column]].head(2000)
-        is_class = simple(column) == "label" and values.dtype == "category"
-        return not is_class and head.duplicated().sum() <= len(head) / 2
-    return True
-
-
-def _in_microns(
-    table: pd.DataFrame, mapping: dict[str, str], given: dict[str, str], vendor: str
-) -> bool:
-    if "x" not in mapping:
-        return False
-    if given.get("x_um") or given.get("y_um"):
-        return True
-    if given.get("x_px") or given.get("y_px"):
-        return False
-    if vendor == "inForm":
-        return any("micron" in column.casefold() for column in table)
-    x_in_microns, y_in_microns = (roles.in_microns(mapping[axis]) for axis in "xy")
-    if x_in_microns != y_in_microns:
-        raise InputError(
-            f"'{mapping['x']}' and '{mapping['y']}' are in different units. Give --column for both."
-        )
-    return x_in_microns
-
-
-def _ask_when_unsure(
-    table: pd.DataFrame, name: str, mapping: dict[str, str], given: dict[str, str], found: Findings
-) -> None:
-    """A role with no column is fine, unless some column of another name could be playing it."""
-    taken = {*mapping.values(), roles.ROW_NAMES, *roles.candidates("subject", table)}
-    taken |= {*roles.candidates("roi", table), roles.find_column(given.get("subject", ""), table)}
-    free = [c for c in table if c not in taken and not _CONTEXT.fullmatch(simple(c))]
-    for role, purpose in _ROLE_WORDS.items():
-        if role in {*mapping, *given} or (role == "roi" and table[_FILE].nunique() > 1):
-            continue
-        likely = [column for column in free if _could_be(role, table[column])]
-        if role == "roi":
-            likely += [c for c in roles.candidates("subject", table) if table[c].nunique() > 1]
-        if likely:
-            fixes = {f"Use {column}": {"columns": {role: column}} for column in likely[:5]}
-            found.refuse(
-                f"Which column of {name} {purpose}? It could be {listing(likely)}.",
-                f"Give --column {role}=NAME, or --column {role}=none.",
-                fixes | {"None of them": {"columns": {role: roles.NONE}}},
-            )
-
-
-def _could_be(role: str, values: pd.Series) -> bool:
-    named_like_types = bool(_TYPE_LIKE.search(simple(str(values.name))))
-    if values.dtype.kind in "fb" or (role == "roi" and named_like_types):
-        return False
-    count = values.nunique()
-    if values.dtype == "category":
-        return 2 <= count <= (limits.MOST_CELL_TYPES if role == "cell_type" else len(values) / 2)
-    if role == "cell_type":
-        return named_like_types and 2 <= count <= limits.MOST_CELL_TYPES
-    return 2 <= count <= len(values) / 5 and np.count_nonzero(np.diff(values)) == count - 1
 
 
 def _roi_names(
@@ -285,6 +177,17 @@ def _require_numbers(values: pd.Series, column: str, name: str) -> None:
         )
 
 
-def _is_measurement(values: pd.Series) -> bool:
-    """Exports carry many columns that were never filled in."""
-    return bool(values.iloc[:100].notna().any() or values.notna().any())
+def _measurements(table: pd.DataFrame, used: set[str], findings: Findings) -> pd.DataFrame:
+    """The other columns, less those that were never filled in. Changes `table`, to spare a copy."""
+    for column in list(table):
+        values = table[column]
+        if column in used or (values.iloc[:100].isna().all() and values.isna().all()):
+            del table[column]
+        elif values.dtype == "category":
+            texts = values.cat.categories[:1000]
+            odd = [text for text in texts if not NUMBER.fullmatch(text) and text not in MISSING]
+            if 0 < 5 * len(odd) <= len(texts):
+                findings.note(f"'{column}' holds '{odd[0]}' among its numbers, so it is text.")
+    reserved = (*CELL_ROLES, "x_um", "y_um")
+    table.columns = distinct([*reserved, *table.columns])[len(reserved) :]
+    return table

@@ -22,12 +22,12 @@ def usable_rows(
     """Cells without a position and repeated cells go only with the user's consent."""
     unplaced = ~(np.isfinite(cells["x"]) & np.isfinite(cells["y"]))
     if count := int(unplaced.sum()):
-        fact = f"{counted(count, 'row')} of {name} with no position"
+        fact = f"{counted(count, 'row')} with no position"
         if "unplaced" in options.accept:
             findings.note(f"Left out: {fact}.")
         else:
             findings.refuse(
-                f"There are {fact}, first data row {unplaced.idxmax() + 1}. Fill them in.",
+                f"{name} has {fact}, starting at data row {unplaced.idxmax() + 1}. Fill it in.",
                 "Or give --accept unplaced to leave them out.",
                 {"Leave those rows out": {"accept": ["unplaced"]}},
             )
@@ -43,7 +43,7 @@ def usable_rows(
     )
     if not repeated.equals(cells.duplicated(["roi", "cell_id", "x", "y"])):
         findings.refuse(
-            f"There are {fact}: one id at different places. Is the ROI column right?",
+            f"Found {fact}: one id at different places. Is the ROI column right?",
             "Give --column roi=NAME; or, if the ids mean nothing, --column cell_id=none.",
             {"Use no cell ids": {"columns": {"cell_id": "none"}}},
         )
@@ -51,7 +51,7 @@ def usable_rows(
         findings.note(f"Left out: {fact}.")
     else:
         findings.refuse(
-            f"There are {fact}. Delete them.",
+            f"Found {fact}. Delete them.",
             "Or give --accept duplicates to keep the first of each.",
             {"Keep the first of each": {"accept": ["duplicates"]}},
         )

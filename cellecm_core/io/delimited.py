@@ -13,14 +13,30 @@ import pyarrow.csv
 
 from cellecm_core.errors import InputError
 from cellecm_core.io import limits
-from cellecm_core.io.names import distinct
+from cellecm_core.io.names import distinct, tidy
 from cellecm_core.io.roles import ROW_NAMES, known_roles
 
-MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "null", "NULL", "None", "-", "<NA>")
+MISSING = (
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "NaN",
+    "nan",
+    "null",
+    "NULL",
+    "None",
+    "-",
+    "<NA>",
+    "#DIV/0!",
+    "#VALUE!",
+    "#NUM!",
+)
 NUMBER = re.compile(r"[-+−]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)? ?%?")
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 60
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252"]
 _SURELY_DECIMAL = {
     mark: re.compile(rf"[-+−]?((0|\d{{4,}})?\{mark}\d+|[\d{other} ]+\{mark}(\d\d?|\d{{4,}}))( ?%)?")
     for mark, other in ((",", "."), (".", ","))
@@ -56,11 +72,12 @@ def utf8_bytes(path: Path, *, head_only: bool = False) -> bytes:
             data = b"".join(blocks)
         else:
             data = file.read()
-    if data.isascii() and b"\0" not in data[:100]:
+    if data.isascii():
         return data
     from charset_normalizer import from_bytes
 
-    text = from_bytes(data, cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    fits = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False)
+    text = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
     if text is None:
         raise InputError(f"{path} is not text in a usual encoding. Save it as UTF-8 CSV.")
     return str(text).removeprefix("\ufeff").encode()
@@ -102,7 +119,7 @@ def find_dialect(path: Path, data: bytes, *, has_header: bool = True) -> Dialect
 
 
 def column_names(headings: Iterable[object]) -> list[str]:
-    names = [" ".join(str(heading).split()) for heading in headings]
+    names = [tidy(str(heading)) for heading in headings]
     return distinct(name or (f"column {n + 1}" if n else ROW_NAMES) for n, name in enumerate(names))
 
 

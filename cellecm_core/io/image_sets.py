@@ -11,7 +11,7 @@ from cellecm_core.errors import InputError
 from cellecm_core.io import hyperion, sources
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.layout import Layout
-from cellecm_core.io.names import image_stem, simple
+from cellecm_core.io.names import image_stem, simple, tidy
 from cellecm_core.io.panel import Panel, labelled_repeats
 from cellecm_core.io.tiff import TiffHeader, TiffImage, tiff_headers
 from cellecm_core.study import RoiImage
@@ -160,7 +160,7 @@ class _Opener:
         """The panel's spelling, else the first one met, so that ROIs agree on each channel."""
         names = [
             self.panel.name_of(name) or self.spellings.setdefault(name.casefold(), name)
-            for name in labelled_repeats([name.strip() for name in written], self.findings)
+            for name in labelled_repeats([tidy(name) for name in written], self.findings)
         ]
         return tuple(labelled_repeats(names, self.findings))
 

@@ -19,6 +19,7 @@ _MASK_SUFFIX = re.compile(
     r"[_ .-](((cp|cell|ilastik)_?)?masks?|whole_cell|nuclear|feature_[01]|seg(mentation)?|labels)$",
     re.IGNORECASE,
 )
+_UNNAMED_MASK = re.compile(r"(cell_?)?masks?|(segmentation_)?labels|segmentation", re.IGNORECASE)
 _MCMICRO_MASK = re.compile(r"(cell|nuclei|cyto)(Ring)?(Mask)?")
 _NUCLEAR = re.compile(r"nucle|feature_1|cyto", re.IGNORECASE)
 _LABELS_NAME = re.compile(r"label|type|cluster|annotation")
@@ -99,10 +100,13 @@ def _sort_tiffs(
         stem = sources.TIFF_SUFFIX.sub("", name)
         roi = _MASK_SUFFIX.sub("", stem)
         mask_folders = [one for one in folders if sources.MASK_FOLDER.fullmatch(one.casefold())]
+        mask_folders += [layout.root.name] * (layout.root.name.casefold() in ("mask", "masks"))
         if mask_folders and _MCMICRO_MASK.fullmatch(stem):
             segmenter, _, sample = folders[-1].partition("-")
             mask_sets[f"{segmenter}-*/{stem}"][sample or segmenter] = path
-        elif mask_folders or roi != stem:
+        elif _UNNAMED_MASK.fullmatch(stem):
+            mask_sets[f"*/{stem}"][path.parent.name] = path
+        elif mask_folders or (roi != stem and not stem.casefold().endswith("nuclear")):
             folder = f"{mask_folders[-1]}/" if mask_folders else ""
             mask_sets[f"{folder}*{stem.removeprefix(roi)}".removesuffix("/*")][roi] = path
         else:

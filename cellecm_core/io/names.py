@@ -1,6 +1,7 @@
 """Matching names that people and programs spell in different ways."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 
@@ -12,21 +13,26 @@ _IMAGE_SUFFIX = re.compile(
 )
 
 
+def tidy(text: str) -> str:
+    """Single plain spaces, and accents in one form: macOS stores é as two characters."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\0", "").split())
+
+
 def simple(name: str) -> str:
     """Letters and digits only, so that `Centroid X µm` and R's `Centroid.X.um` are one name."""
-    return re.sub(r"[\W_]+", "", name.casefold().replace("\u03bc", "u"))
+    return re.sub(r"[\W_]+", "", tidy(name).casefold().replace("\u03bc", "u"))
 
 
 def image_stem(name: str) -> str:
     """An image's file name or path, from any system, as an ROI name. Other text is unchanged."""
-    stem, is_file = _IMAGE_SUFFIX.subn("", name)
+    stem, is_file = _IMAGE_SUFFIX.subn("", name := tidy(name))
     return re.split(r"[\\/]", stem)[-1] if is_file else name
 
 
 def matched(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """The known name that each name stands for, where there is no doubt.
 
-    Letter case, punctuation and the leading zeros that spreadsheets drop may differ.
+    Letter case, punctuation and the zeros that spreadsheets drop or add may differ.
     """
     names, known = set(names), set(known)
     found = {name: name for name in names & known}
@@ -81,5 +87,5 @@ def _as_text(value: object) -> str:
 
 
 def _tokens(name: str) -> tuple[str, ...]:
-    words = re.findall(r"[^\W\d_]+|\d+", image_stem(name).casefold())
+    words = re.findall(r"[^\W\d_]+|\d+", image_stem(name).casefold().removesuffix(".0"))
     return tuple(word.lstrip("0") for word in words)

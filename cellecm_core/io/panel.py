@@ -11,8 +11,8 @@ from cellecm_core.io.names import distinct, simple
 from cellecm_core.io.roles import find_column, propose
 from cellecm_core.io.tables import read_table
 
-_YES = re.compile(r"1([.,]0+)?|true|t|yes|y|x|ecm|wahr|vrai|ja|oui")
-_NO = re.compile(r"(0([.,]0+)?|false|f|no|n|na|n/a|nan|-|falsch|faux|nein|non)?")
+_YES = re.compile(r"1([.,]0+)?(e\+?0+)?|true|t|yes|y|x|ecm|wahr|vrai|ja|oui")
+_NO = re.compile(r"(0([.,]0+)?(e\+?0+)?|false|f|no|n|na|n/a|nan|-|falsch|faux|nein|non)?")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,9 @@ def read_panel(path: Path | None, findings: Findings) -> Panel:
             f"{path} has no column 'name', only {listing(table)}. Give the markers that heading."
         )
 
+    if table.empty:
+        raise InputError(f"{path} lists no channels. Add a row for each.")
+
     def column(*headings: str) -> str | None:
         return next(filter(None, (find_column(heading, table) for heading in headings)), None)
 
@@ -52,7 +55,7 @@ def read_panel(path: Path | None, findings: Findings) -> Panel:
         return [bool(_YES.fullmatch(value)) for value in values]
 
     if keep := column("keep", "full"):
-        table = table[flags(keep)]
+        table = table.loc[flags(keep)]
     if (number := column("channel_number")) and table[number].str.isdigit().all():
         table = table.sort_values(number, key=lambda numbers: numbers.astype(int))
     metal_column = column("channel", "metal tag", "metal", "channel_name") or name_column

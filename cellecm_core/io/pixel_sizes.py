@@ -46,7 +46,8 @@ def pixel_sizes(
         findings.pixel_size_source = UNKNOWN
         which = "" if len(unknown) == len(needed) else f" of {listing(unknown)}"
         findings.refuse(
-            f"The pixel size{which} is not in the files, and is needed to measure distances.",
+            f"The pixel size{which} is not in the files, and is needed to measure distances."
+            + " Does the sample sheet spell the ROI another way?" * bool(which),
             "Give it in µm with --pixel-size, or in a pixel_size_um column of samples.csv.",
         )
         sizes[unknown] = 1.0

@@ -1,5 +1,6 @@
 """Sample and clinical sheets, keyed by ROI or by subject, joined into one row per ROI."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -29,7 +30,9 @@ def read_sheet(path: Path, given: dict[str, str], findings: Findings) -> pd.Data
         place = f"'{column}' in {path}"
         numbers = None if column in identifiers else with_decimal_points(values, decimal, place)
         if numbers is not None and any(numbers):
-            sheet[column] = sheet[column].map(dict(zip(values, numbers, strict=True)))
+            sheet[column] = sheet[column].map(
+                dict(zip(values, _one_spelling(numbers), strict=True))
+            )
         elif not roles.propose("roi", [column]) and (spellings := usual_spellings(sheet[column])):
             sheet[column] = sheet[column].replace(spellings)
             pairs = listing(f"'{odd}' as '{usual}'" for odd, usual in spellings.items())
@@ -84,6 +87,12 @@ def joined_sheets(
     return _with_subjects(
         samples, subject or _subject_column(samples, given, vague=True), rois, given, findings
     )
+
+
+def _one_spelling(numbers: list[str]) -> list[str]:
+    """1 and 1.0 in one column are one group, not two."""
+    bare = [re.sub(r"\.0*$", "", number) for number in numbers]
+    return bare if len(set(bare)) < len(set(numbers)) else numbers
 
 
 def _with_subjects(

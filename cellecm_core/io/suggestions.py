@@ -14,6 +14,7 @@ _NOT_IMMUNE = re.compile(
     r"\bnon ?immune|epitheli|endotheli|fibro|stroma|\b(tumou?r|cancer)\b(?! (assoc|infilt))"
 )
 _NEGATIVE_MARKER = re.compile(r"\w+(-(?![a-z0-9])|\s?neg\b)")
+_NUCLEAR = re.compile(r"dna|dapi|hoechst|histone|\bhh3|iridium|ir19[13]|19[13]ir")
 _ECM = re.compile(
     r"collagen|\bcol ?([ivx]+|\d+(a\d)?)\b|laminin|\blam[abc]\d|fibronectin|\bfn1?\b"
     r"|elastin|\beln\b"
@@ -31,6 +32,10 @@ def suggest_immune_types(names: Iterable[str]) -> tuple[str, ...]:
 def suggest_ecm_markers(names: Iterable[str]) -> tuple[str, ...]:
     """The channels that are named after a matrix molecule, in the order given."""
     return tuple(name for name in names if _ECM.search(_words(name)))
+
+
+def suggest_nuclear_markers(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name for name in names if _NUCLEAR.search(_words(name)))
 
 
 def _sounds_immune(name: str) -> bool:

@@ -15,7 +15,7 @@ from cellecm_core.errors import InputError
 from cellecm_core.io import anndata_table, delimited, limits
 from cellecm_core.io.delimited import MISSING, NUMBER
 from cellecm_core.io.findings import decoding
-from cellecm_core.io.names import relabelled
+from cellecm_core.io.names import relabelled, tidy
 
 TABLE_SUFFIX = re.compile(r"\.((csv|tsv|txt|tab)(\.gz)?|parquet|xlsx|h5ad)$", re.IGNORECASE)
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\D\d*)?") for mark in ".,"}
@@ -55,13 +55,15 @@ def read_table(
     table.columns = delimited.column_names(table.columns)
     for name in table:
         if is_text(name) or table[name].dtype.kind not in "iufb":
-            table[name] = text = relabelled(table[name], str.strip)
+            table[name] = text = relabelled(table[name], tidy)
             if not is_text(name) and (numbers := as_numbers(text, decimal, path)) is not None:
                 table[name] = numbers
     if table.iloc[:, 0].isna().any():
-        table = table.dropna(how="all")
-    unnamed = [name for name in table if re.fullmatch(r"column \d+", name)]
-    return table.drop(columns=[name for name in unnamed if table[name].isna().all()])
+        table = table.dropna(how="all").copy()
+    for name in list(table):
+        if re.fullmatch(r"column \d+", name) and table[name].isna().all():
+            del table[name]
+    return table
 
 
 def as_numbers(text: pd.Series, decimal: str, path: Path) -> np.ndarray | None:
@@ -95,7 +97,7 @@ def with_decimal_points(values: list[str], decimal: str, place: str) -> list[str
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(strings_to_categorical=True, split_blocks=False, ignore_metadata=True)
+    return table.to_pandas(strings_to_categorical=True, ignore_metadata=True)
 
 
 def _parquet(path: Path) -> pa.Table:

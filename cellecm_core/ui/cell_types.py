@@ -91,7 +91,7 @@ def _rename(study: Study, roi: str) -> None:
             key=session.key(f"types-{digest_of(types, immune)}"),
             hide_index=True,
             disabled=["Type", "Cells"],
-            height=min(35 * len(types) + 38, 560),
+            height="content" if len(types) <= 16 else 560,
             column_config={"Cells": st.column_config.NumberColumn(format="localized")},
         )
         names = {

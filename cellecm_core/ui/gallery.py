@@ -12,6 +12,7 @@ from cellecm_core.figures.composite import CHANNEL_COLOURS, default_channels
 from cellecm_core.figures.style import Style
 from cellecm_core.figures.thumbnails import BACKDROP, thumbnail
 from cellecm_core.figures.tissue import roi_title
+from cellecm_core.io.suggestions import suggest_nuclear_markers
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
@@ -63,12 +64,12 @@ def tissue_preview(style: Style, roi: str, key: str) -> None:
 
 
 def _shown_channels(study: Study) -> list[str]:
+    """The user's choice; at first the matrix, with nuclei in a spare colour to check cells by."""
     stored = session.saved_study().read(controls.DISPLAY).get("channels")
-    return (
-        stored
-        if stored is not None and set(stored) <= set(study.channels)
-        else default_channels(study)
-    )
+    if stored is not None and set(stored) <= set(study.channels):
+        return stored
+    usual, nuclei = default_channels(study), suggest_nuclear_markers(study.channels)[:1]
+    return list(dict.fromkeys([*usual, *nuclei]))[:3]
 
 
 def _counts(study: Study) -> None:

@@ -1,5 +1,6 @@
 """How the files were read, beside a live preview. Each correction is saved with the study."""
 
+from itertools import count
 from typing import Any
 
 import streamlit as st
@@ -51,6 +52,11 @@ def import_review(reading: Reading) -> None:
                 disabled=bool(findings.problems),
                 on_click=lambda: saved.update(RECORD, {UNREVIEWED: None}),
             )
+        if findings.notes:
+            st.markdown("**Input check**")
+            st.markdown(bullets(findings.notes))
+        elif not findings.problems:
+            st.success("The input check found nothing wrong.", icon=":material/check_circle:")
         _housekeeping(findings)
     with preview:
         if study := reading.preview:
@@ -58,11 +64,6 @@ def import_review(reading: Reading) -> None:
             if findings.pixel_size_source == UNKNOWN:
                 st.caption("Until you give the pixel size, the scale bar counts pixels.")
             tissue_preview(Style(study), roi, "preview")
-        if findings.notes:
-            st.markdown("**Input check**")
-            st.markdown(bullets(findings.notes))
-        elif not findings.problems:
-            st.success("The input check found nothing wrong.", icon=":material/check_circle:")
 
 
 def bullets(texts: list[str] | tuple[str, ...]) -> str:
@@ -169,7 +170,7 @@ def _column_roles(findings: Findings) -> None:
             **_bound(role, chosen * (chosen in columns), lambda name: assigned({stored: name})),
         )
 
-    slots = iter([column for _ in range(4) for column in st.columns(2)])
+    slots = (column for _ in count() for column in st.columns(2))
     for role, title in _ROLE_TITLES.items() if "columns" in findings.choices else ():
         with next(slots):
             picker(role, title, findings.choices["columns"])

@@ -20,9 +20,15 @@ from cellecm_core.workflow.workspace import RECORD, SavedStudy
 UNREVIEWED = "unreviewed"
 _PATH, _FAILURE, _UPLOADS = "open-path", "open-failure", "uploads-so-far"
 _MOST_RECENT = 6
+# Streamlit's "Press Enter" hint would cover the path.
+_STYLE = """<style>
+.st-key-open-path [data-testid="InputInstructions"] { display: none; }
+[class*="st-key-study-button-"] button { min-height: 1.6rem; text-align: left; }
+</style>"""
 
 
 def study_opener() -> None:
+    st.html(_STYLE)
     with st.form("open", border=False):
         st.text_input(
             "Folder or cell table",
@@ -70,7 +76,7 @@ def _study_button(
     is_open = study_id == current.id
     st.button(
         f"**{plain(title)}**" if is_open else plain(title),
-        key=f"open-{study_id}",
+        key=f"study-button-{study_id}",
         type="tertiary",
         icon=":material/radio_button_checked:" if is_open else ":material/radio_button_unchecked:",
         on_click=_opening(find),

@@ -25,7 +25,7 @@ def samples_tab(study: Study) -> None:
         table,
         key=session.key(f"samples-{table_digest(table.reset_index())}"),
         disabled=["_index", "pixel_size_um"],
-        height=min(35 * len(table) + 38, 530),
+        height="content" if len(table) <= 15 else 530,
     )
     texts = [name for name in table if name != "pixel_size_um"]
     new = changed[texts].fillna("").astype(str)

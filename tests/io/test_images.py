@@ -1,0 +1,114 @@
+import struct
+
+import numpy as np
+import pytest
+import tifffile
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from cellecm_core.io import masks
+from cellecm_core.workflow import archive
+from cellecm_core.workflow.studies import load_study
+from tests.io.cohorts import refusal, write
+
+PIXELS = np.random.default_rng(0).integers(0, 60_000, (3, 70, 45), np.uint16)
+FORMS = {
+    "plain": lambda path: write(path, PIXELS),
+    "big-endian": lambda path: write(path, PIXELS, byteorder=">"),
+    "strips": lambda path: write(path, PIXELS, compression="lzw", predictor=True, rowsperstrip=8),
+    "tiles": lambda path: write(path, PIXELS, compression="zlib", tile=(16, 32), ome=True),
+    "singleton axes": lambda path: write(path, PIXELS[None, None, ..., None], imagej=True),
+    "samples last": lambda path: write(path, PIXELS.transpose(1, 2, 0), photometric="rgb"),
+    "tiled samples": lambda path: write(
+        path, PIXELS.transpose(1, 2, 0), photometric="rgb", tile=(16, 16)
+    ),
+    "separate samples": lambda path: write(
+        path, PIXELS, photometric="rgb", planarconfig="separate", compression="zlib"
+    ),
+    "channels last": lambda path: write(path, PIXELS.transpose(1, 2, 0), compression="zlib"),
+    "appended": lambda path: [write(path, plane, append=True) for plane in PIXELS],
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_any_tiff_form_reads_whole_and_in_bands(tmp_path, form):
+    FORMS[form](tmp_path / "images" / "a.tiff")
+    image = load_study(tmp_path, pixel_size_um=1).images["a"]
+    assert (image.read(image.channels) == PIXELS).all()
+    for start, stop in ((0, 1), (15, 17), (16, 48), (60, 99)):
+        band = image.read_rows(["Channel 3", "Channel 1"], start, stop)
+        assert np.array_equal(band, PIXELS[[2, 0], start:stop])
+
+
+def test_a_band_decodes_only_its_own_tiles(tmp_path):
+    path = FORMS["tiles"](tmp_path / "images" / "a.tiff")
+    with tifffile.TiffFile(path) as tiff:
+        offset = tiff.pages.first.dataoffsets[0]
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 16)
+    image = load_study(tmp_path, pixel_size_um=1).images["a"]
+    assert image.band_rows == 16
+    assert np.array_equal(image.read_rows(["Channel 1"], 16, 70), PIXELS[:1, 16:])
+
+
+def test_ome_names_size_and_pyramid(tmp_path):
+    facts = {"axes": "CYX", "PhysicalSizeX": 0.65, "Channel": {"Name": ["A", "B", "C"]}}
+    with tifffile.TiffWriter(tmp_path / "slide.ome.tif") as tiff:
+        tiff.write(PIXELS, photometric="minisblack", subifds=1, metadata=facts)
+        tiff.write(PIXELS[:, ::2, ::2], photometric="minisblack", subfiletype=1)
+    study = load_study(tmp_path)
+    assert (study.channels, study.pixel_size_um("slide")) == (("A", "B", "C"), 0.65)
+    archive.save(tmp_path / "study.zip", study)
+    assert (archive.load(tmp_path / "study.zip").images["slide"].read(["B"]) == PIXELS[1]).all()
+
+
+def test_a_print_resolution_is_no_pixel_size(tmp_path):
+    write(tmp_path / "a.tiff", PIXELS, resolution=(72, 72), resolutionunit="inch")
+    assert "--pixel-size" in refusal(tmp_path)
+    write(tmp_path / "a.tiff", PIXELS, imagej=True, resolution=(4, 4), metadata={"unit": "um"})
+    assert load_study(tmp_path).pixel_size_um("a") == 0.25
+
+
+def test_an_ome_file_cannot_borrow_pixels_from_outside(tmp_path):
+    write(tmp_path / "outside.ome.tif", PIXELS[0], metadata={"UUID": "urn:uuid:1"})
+    xml = (
+        '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" '
+        'UUID="urn:uuid:2"><Image ID="Image:0"><Pixels ID="Pixels:0" DimensionOrder="XYCZT" '
+        'Type="uint16" SizeX="45" SizeY="70" SizeC="1" SizeZ="1" SizeT="1"><TiffData>'
+        '<UUID FileName="../../outside.ome.tif">urn:uuid:1</UUID></TiffData></Pixels></Image></OME>'
+    )
+    write(tmp_path / "study" / "images" / "a.tif", PIXELS[1], description=xml, metadata=None)
+    image = load_study(tmp_path / "study", pixel_size_um=1).images["a"]
+    assert (image.read(image.channels) == PIXELS[1]).all()
+
+
+def test_an_oversized_image_is_refused_from_its_header(tmp_path):
+    path = write(tmp_path / "images" / "a.tiff", PIXELS[0], metadata=None)
+    data = bytearray(path.read_bytes())
+    with tifffile.TiffFile(path) as tiff:
+        for tag in ("ImageWidth", "ImageLength"):
+            struct.pack_into("<I", data, tiff.pages.first.tags[tag].valueoffset, 1_000_000)
+    path.write_bytes(data)
+    assert "the limit is 2,500,000,000" in refusal(tmp_path, pixel_size_um=1)
+
+
+def test_focal_planes_are_not_taken_for_channels(tmp_path):
+    write(tmp_path / "images" / "a.ome.tif", np.stack([PIXELS] * 2), metadata={"axes": "ZCYX"})
+    assert "one focal plane" in refusal(tmp_path, pixel_size_um=1)
+
+
+@given(labels=arrays(np.uint8, (7, 9), elements=st.integers(0, 4)).filter(np.any))
+def test_measurements_equal_brute_force_across_bands(tmp_path_factory, labels):
+    folder = tmp_path_factory.mktemp("masks")
+    write(folder / "masks" / "a.tiff", labels)
+    write(folder / "images" / "a.tiff", PIXELS[:, :7, :9])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(masks, "_BAND_PIXELS", 20)
+        cells = load_study(folder, pixel_size_um=1).cells.set_index("cell_id")
+    assert set(cells.index) == set(labels.ravel()) - {0}
+    for identity, cell in cells.iterrows():
+        rows, columns = np.nonzero(labels == identity)
+        expected = [columns.mean(), rows.mean(), len(rows), PIXELS[1, rows, columns].mean()]
+        assert list(cell[["x_um", "y_um", "area", "Channel 2"]]) == pytest.approx(expected)
