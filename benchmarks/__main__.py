@@ -24,10 +24,10 @@ def main():
         os.environ["CELLECM_HOME"] = str(Path(scratch) / "home")
         bench = Bench(arguments.seed, Path(scratch))
         for name in arguments.suites or names:
-            print(
-                f"\n## {name}\n\n| Work | CellECM | Peer | Ratio | Target |\n|---|---|---|---|---|"
-            )
-            for row in import_module(f"{suites.__name__}.{name}").measure(bench):
+            suite = import_module(f"{suites.__name__}.{name}")
+            header = getattr(suite, "HEADER", "| Work | CellECM | Beside | Ratio | Target |")
+            print(f"\n## {name}\n\n{header}\n{'|---' * (header.count('|') - 1)}|")
+            for row in suite.measure(bench):
                 print(row, flush=True)
 
 

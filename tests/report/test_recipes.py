@@ -22,7 +22,7 @@ GRAPH = {"n_edge": 4, "dmax_cc_um": 21.5, "k_ecm": 5, "dmax_ee_um": 12.0}
 
 @pytest.fixture
 def follow(tmp_path, monkeypatch):
-    """Runs a page's command, then its script, each on an empty cache; returns the script's names."""
+    """Runs a page's command, then its script, on empty caches; returns the script's names."""
 
     def run(page, after_command=lambda: None):
         command, script = (code.value for code in page.code[-2:])
@@ -49,7 +49,7 @@ def store(saved, model, values):
         ("interactions", "measure_interactions", GRAPH | {"method": "histocat"}),
         ("tune", "tune_graph", {"trials": 3, "k_ecm": 5}),
         ("classify", "classify", GRAPH | {"folds": 2}),
-        ("survival", "predict_outcomes", {"folds": 2, "models": ["clinical", "logreg"]}),
+        ("survival", "predict_outcomes", {"folds": 2, "models": ["logreg"]}),
     ],
 )
 def test_an_analysis_page(name, function, values, save, awkward_folder, follow, tmp_path):

@@ -114,3 +114,21 @@ def nudge_slider(tab, label, key):
         painted,
     )
     return time.perf_counter() - started
+
+
+def wait_until_shown(tab):
+    """Until the page has run to its end, and shows no job in progress."""
+    tab.wait_for_function(
+        """() => document.querySelector('[data-test-script-state="notRunning"] h3')
+            && !document.querySelector('[class*="st-key-cancel-"], [data-stale="true"]')"""
+    )
+
+
+def seconds_to_open(tab, page_title):
+    settle(tab)
+    before = tab.locator("h3").first.inner_text()
+    started = time.perf_counter()
+    tab.get_by_test_id("stTopNavLink").filter(has_text=page_title).first.dispatch_event("click")
+    tab.wait_for_function("text => document.querySelector('h3')?.innerText != text", arg=before)
+    wait_until_shown(tab)
+    return time.perf_counter() - started
