@@ -4,6 +4,7 @@ import streamlit as st
 
 from cellecm_core.errors import InputError
 from cellecm_core.learning.classify import classify
+from cellecm_core.learning.inputs import check_size
 from cellecm_core.learning.target import read_target
 from cellecm_core.ui import classify_page
 from cellecm_core.ui.frame import heading, page_path
@@ -16,6 +17,7 @@ study = heading("Does the graph tell conditions apart, and through which edges?"
 with st.sidebar:
     settings = classify_page.classify_controls(study)
 
+check_size(study, settings)
 target = result = None
 try:
     target = read_target(study, settings)

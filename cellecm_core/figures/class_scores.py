@@ -41,7 +41,7 @@ def score_chart(result: Classification) -> Chart:
     caption = (
         "Higher is better, and bars are 95% intervals over subjects; guessing gives AUROC 0.5."
     )
-    return Chart("The GNN beside its baselines", caption, figure, result.metrics.round(4))
+    return Chart("GNN and baselines", caption, figure, result.metrics.round(4))
 
 
 def confusion_chart(result: Classification) -> Chart:
@@ -69,7 +69,7 @@ def confusion_chart(result: Classification) -> Chart:
     figure.update_yaxes(type="category", showgrid=False, autorange="reversed")
     table = counts.stack().rename("rois").reset_index()
     caption = "Numbers are ROIs, and darker is a larger share of the row; the diagonal is right."
-    return Chart("The GNN's confusion matrix", caption, figure, table)
+    return Chart("GNN confusion", caption, figure, table)
 
 
 def roc_points(inside: np.ndarray, score: np.ndarray) -> pd.DataFrame:
@@ -92,7 +92,7 @@ def roc_chart(result: Classification, style: Style) -> Chart:
         curves = [
             ("gnn", one, one, style.group_colour(target.column, one)) for one in target.classes
         ]
-        title = "The GNN's ROC, each class against the rest"
+        title = "GNN ROC by class"
     figure = new_figure("False positive rate", "True positive rate", _HEIGHT)
     figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line=CHANCE_LINE)
     tables = []
@@ -111,7 +111,9 @@ def prediction_chart(result: Classification, style: Style) -> Chart:
     target = result.target
     rows = _gnn_rows(result).sort_values(["true", "subject"], kind="stable")
     rois = [plotly_text(style.roi(roi)) for roi in rows["roi"]]
-    figure = new_figure("", "Probability", 330, barmode="stack", bargap=0.12)
+    figure = new_figure(
+        "", "Probability", 330, barmode="stack", legend_traceorder="normal", bargap=0.12
+    )
     # Names run long and cohorts large, so ROIs are named on hover and grouped by their true class.
     position = np.arange(len(rows)) + pd.factorize(rows["true"])[0]
     for one in target.classes:
@@ -152,7 +154,7 @@ def coded_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
 
 def loss_chart(curves: Iterable[Mapping[str, Any]], preset: str) -> Chart:
     """`curves` are the fields of each fold's `LossCurve`."""
-    held_out = "Validation" if preset == "paper" else "Held out"
+    held_out = "Validation" if preset == "paper" else "Held-out"
     loss = "Negative log-likelihood" if preset == "paper" else "Squared error"
     figure = new_figure("Epoch", loss, 330, yaxis_rangemode="tozero")
     rows = []
@@ -174,7 +176,7 @@ def loss_chart(curves: Iterable[Mapping[str, Any]], preset: str) -> Chart:
     use = "decides when to stop" if preset == "paper" else "is only drawn, never learnt from"
     return Chart(
         "Learning curves",
-        f"Solid lines are the training subjects. {held_out} loss, dotted, {use}.",
+        f"Solid lines are the training subjects. The {held_out.lower()} loss, dotted, {use}.",
         figure.update_layout(showlegend=True),
         pd.DataFrame(rows, columns=["fold", "epoch", "training", held_out.lower()]),
     )

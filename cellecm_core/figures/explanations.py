@@ -10,12 +10,14 @@ from cellecm_core.figures.chart import DIVERGING, Chart, new_figure
 from cellecm_core.figures.style import Style
 from cellecm_core.figures.tissue import Links, Panel, TissueView, graph_panel, label_marks
 from cellecm_core.graph.model import RoiGraph
-from cellecm_core.learning.inputs import model_graphs
+from cellecm_core.learning.edge_types import discounted
+from cellecm_core.learning.inputs import edge_type_codes, model_graphs
 from cellecm_core.learning.results import DELETED_SHARE, Classification
 
 FOR_COLOUR, AGAINST_COLOUR = "#f0203c", "#2f8cff"
-DEFAULT_TOP_SHARE = 0.01
+DEFAULT_TOP_SHARE = 0.05
 _TOP_TYPES = 8
+_AGREEING_R = 0.5
 
 
 def explanation_panel(
@@ -23,13 +25,17 @@ def explanation_panel(
     graph: RoiGraph,
     style: Style,
     top_share: float,
+    discount: bool = True,
     beneath: Sequence[Links] = (),
 ) -> Panel:
     explanation, pairs = result.explanation(graph.roi), graph.pairs()
     values = explanation.attributions
+    if discount:
+        usual = result.usual_attributions[result.target.rois.index(graph.roi)]
+        values = discounted(values, usual[edge_type_codes(graph)])
     top = np.argsort(-np.abs(values))[: max(1, round(top_share * len(values)))]
     links = [
-        Links(name, colour, pairs[top[sign * values[top] > 0]], 2.2, 0.95, on_top=True)
+        Links(name, colour, pairs[top[sign * values[top] > 0]], 2.6, 0.95, on_top=True)
         for name, colour, sign in (
             ("Against the answer", AGAINST_COLOUR, -1),
             ("For the answer", FOR_COLOUR, 1),
@@ -49,19 +55,27 @@ def explanation_panel(
 
 
 def explanation_view(
-    result: Classification, style: Style, rois: Sequence[str], top_share: float = DEFAULT_TOP_SHARE
+    result: Classification,
+    style: Style,
+    rois: Sequence[str],
+    top_share: float = DEFAULT_TOP_SHARE,
+    discount: bool = True,
 ) -> TissueView:
     graphs = model_graphs(style.study, result.settings, rois)
+    beyond = " beyond what their type gets in other classes" * discount
     return TissueView(
         "The contacts that drove the answer",
-        f"The {100 * top_share:g}% of edges with the largest attribution: red ones speak for the "
-        f"GNN's answer, and blue ones against it.{caution(result)}",
-        [explanation_panel(result, graph, style, top_share) for graph in graphs],
+        f"The {100 * top_share:g}% of edges with the largest attribution{beyond}: red ones speak "
+        f"for the GNN's answer, and blue ones against it.{caution(result)}",
+        [explanation_panel(result, graph, style, top_share, discount) for graph in graphs],
     )
 
 
 def caution(result: Classification) -> str:
-    return "" if result.informative else " This GNN did not clearly beat chance: this may be noise."
+    if not result.informative:
+        return " The GNN did not clearly beat chance, so this may be noise."
+    agreed = result.agreement["correlation"].mean() > _AGREEING_R
+    return "" if agreed else " The folds agree little, so take this as a lead."
 
 
 def roi_types_chart(result: Classification, roi: str, style: Style) -> Chart:
@@ -152,7 +166,7 @@ def checks_table(result: Classification) -> Chart:
             hurts.mean() >= 0.9,
         ),
         ("Randomised weights change them", f"mean |r| {likeness:.2f}", likeness < 0.8),
-        ("Folds agree on the edge types", f"mean r {agreement:.2f}", agreement > 0.5),
+        ("Folds agree on the edge types", f"mean r {agreement:.2f}", agreement > _AGREEING_R),
     ]
     table = pd.DataFrame(rows, columns=["Check", "Found", "Holds"])
     table["Holds"] = np.where(table["Holds"], "Yes", "No")

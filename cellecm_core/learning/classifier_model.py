@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cellecm_core.graph.model import RoiGraph
 from cellecm_core.learning.classify import probability_columns
-from cellecm_core.learning.inputs import graph_part
+from cellecm_core.learning.inputs import check_size, graph_part
 from cellecm_core.learning.model_store import StoredModel
 from cellecm_core.learning.results import Classification
 from cellecm_core.learning.settings import PART_NAMES, Architecture, ClassifySettings
@@ -46,11 +47,13 @@ def classifier_model(result: Classification) -> StoredModel:
 
 def predict_classes(study: Study, model: StoredModel) -> pd.DataFrame:
     """roi, subject, predicted and each class's probability; `attrs["notes"]` holds warnings."""
-    from cellecm_core.learning.batch import batches_of
+    from cellecm_core.learning.batch import GraphBatch
     from cellecm_core.learning.network import new_network, one_thread_per_task
 
     card = model.card
-    part, classes = ClassifySettings(**card["settings"]).graph, tuple(card["classes"])
+    settings, classes = ClassifySettings(**card["settings"]), tuple(card["classes"])
+    part = settings.graph
+    check_size(study, settings)
     labels = tuple(card["labels"])
     cohort, notes = graphs_for_card(study, card["graph"], cells=part != "ecm", ecm=part != "cell")
     graphs = [graph_part(replace(one, labels=labels), part) for one in cohort.rois.values()]
@@ -59,10 +62,14 @@ def predict_classes(study: Study, model: StoredModel) -> pd.DataFrame:
         network = new_network(Architecture(**architecture), len(labels), len(classes), 0)
         network.load_arrays({name: model.arrays[f"{number}/{name}"] for name in network.arrays()})
         networks.append(network)
+
+    def averaged(graph: RoiGraph) -> np.ndarray:
+        batch = [GraphBatch([graph])]
+        logs = [network.log_probabilities(batch)[0].double().cpu().numpy() for network in networks]
+        return np.exp(logs).mean(axis=0)
+
     with one_thread_per_task():
-        batches = batches_of(graphs)
-        logs = map_tasks(lambda network: network.log_probabilities(batches), networks, "Predicting")
-    probabilities = np.mean([np.exp(log.double().cpu().numpy()) for log in logs], axis=0)
+        probabilities = np.array(map_tasks(averaged, graphs, "Predicting"))
 
     known = {"roi": study.rois, "subject": study.samples["subject"].to_numpy()}
     table = pd.DataFrame(known | probability_columns(probabilities, classes))

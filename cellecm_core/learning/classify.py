@@ -8,21 +8,24 @@ import pandas as pd
 from cellecm_core.errors import InputError, listing
 from cellecm_core.learning.baselines import baseline_probabilities
 from cellecm_core.learning.edge_types import EdgeTypeScores
-from cellecm_core.learning.inputs import model_graphs
+from cellecm_core.learning.inputs import check_size, model_graphs
 from cellecm_core.learning.metrics import score_models
-from cellecm_core.learning.results import Classification, FoldResult, RoiExplanation
+from cellecm_core.learning.results import Classification, RoiExplanation
 from cellecm_core.learning.settings import PART_NAMES, ClassifySettings
 from cellecm_core.learning.stored_graph import graph_card
 from cellecm_core.learning.target import Target, read_target
+from cellecm_core.learning.training import Examples
 from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
-from cellecm_core.workflow.progress import publish, stage
+from cellecm_core.workflow.progress import stage
 from cellecm_core.workflow.steps import step
 
+_VERSION = 2
 
-@step(version=1)
+
+@step(version=_VERSION)
 def classify(study: Study, settings: ClassifySettings) -> Classification:
     """Predicts a sample column from each ROI's graph, with folds by subject."""
+    check_size(study, settings)
     target = read_target(study, settings)
     settings = settings.but(target=target.column)
     graphs = model_graphs(study, settings, target.rois)
@@ -33,7 +36,10 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         )
     with stage("Fitting the baselines"):
         probabilities = baseline_probabilities(graphs, target)
-    folds = _train_folds(study, settings, target)
+    with stage("Loading PyTorch"):
+        from cellecm_core.learning.folds import train_folds
+    examples = Examples(graphs, target.subject, target.truth, len(target.classes))
+    folds = train_folds(examples, target.fold, settings, _VERSION)
     probabilities["gnn"] = np.empty((len(graphs), len(target.classes)))
     for number, fold in enumerate(folds):
         probabilities["gnn"][target.fold == number] = fold.probabilities
@@ -49,6 +55,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         informative=scores.beats_chance("gnn"),
         roi_edge_types=edge_types.by_roi(),
         edge_types=edge_types.by_condition(),
+        usual_attributions=edge_types.usual_attributions(),
         agreement=edge_types.agreement(),
         checks=_check_table(explanations, target),
         folds=tuple(folds),
@@ -56,20 +63,6 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         synthetic=study.synthetic,
         data_digests={part: study.digest(part) for part in ("images", "cells", "samples")},
     )
-
-
-def _train_folds(study: Study, settings: ClassifySettings, target: Target) -> list[FoldResult]:
-    with stage("Loading PyTorch"):
-        from cellecm_core.learning.folds import network_fold
-        from cellecm_core.learning.network import one_thread_per_task
-
-    def train(fold: int) -> FoldResult:
-        result = network_fold(study, settings, fold=fold)
-        publish(f"fold {fold + 1}", result.curve)  # Also where an earlier run finished the fold.
-        return result
-
-    with one_thread_per_task():
-        return map_tasks(train, range(target.n_folds), "Training and explaining folds")
 
 
 def probability_columns(probabilities: np.ndarray, classes: tuple[str, ...]) -> dict[str, object]:

@@ -13,6 +13,13 @@ from cellecm_core.learning.target import Target
 PRIOR_EDGES = 50
 
 
+def discounted(attributions: np.ndarray, usual: np.ndarray) -> np.ndarray:
+    """Attributions less their usual value, but never larger or of the other sign: an edge that
+    speaks against a class, only less than elsewhere, is no evidence for it.
+    """
+    return np.clip(attributions - usual, np.minimum(attributions, 0), np.maximum(attributions, 0))
+
+
 class EdgeTypeScores:
     """An abundant edge type collects attribution in every ROI, whatever the class.
 
@@ -29,11 +36,17 @@ class EdgeTypeScores:
         self.predicted = np.array([one.predicted for one in ordered])
         self.edges = np.array([one.type_edges for one in ordered])
         self.totals = np.array([one.type_totals for one in ordered])
-        self.excess = self.totals.copy()
+        self.elsewhere, self.elsewhere_per_edge = np.zeros((2, *self.totals.shape))
         for fold, one in np.ndindex(target.n_folds, len(target.classes)):
             tested = target.fold == fold
             if (others := tested & (target.truth != one)).any():
-                self.excess[tested, one] -= self.totals[others, one].mean(axis=0)
+                self.elsewhere[tested, one] = total = self.totals[others, one].mean(axis=0)
+                edges = self.edges[others].mean(axis=0)
+                self.elsewhere_per_edge[tested, one] = total / (edges + PRIOR_EDGES)
+
+    def usual_attributions(self) -> np.ndarray:
+        """(ROI, edge type): what an edge adds to the ROI's answer in ROIs of other classes."""
+        return self.elsewhere_per_edge[np.arange(len(self.predicted)), self.predicted]
 
     def by_roi(self) -> pd.DataFrame:
         """Towards the class that was predicted."""
@@ -65,12 +78,8 @@ class EdgeTypeScores:
         return pd.DataFrame(pairs)
 
     def _scores(self, rows: Sequence[int] | np.ndarray, one: int) -> np.ndarray:
-        """0 where the sign of the excess is not that of the edges' own attribution: a type that
-        speaks against a class, only less than elsewhere, is no evidence for it.
-        """
-        excess, total = self.excess[rows, one].mean(axis=0), self.totals[rows, one].mean(axis=0)
-        shared = np.clip(excess, np.minimum(total, 0), np.maximum(total, 0))
-        return shared / (self.edges[rows].mean(axis=0) + PRIOR_EDGES)
+        total, usual = (one_of[rows, one].mean(axis=0) for one_of in (self.totals, self.elsewhere))
+        return discounted(total, usual) / (self.edges[rows].mean(axis=0) + PRIOR_EDGES)
 
     def _ranked(self, rows: Sequence[int] | np.ndarray, one: int, **names: str) -> pd.DataFrame:
         scores, edges = self._scores(rows, one), self.edges[rows].mean(axis=0)

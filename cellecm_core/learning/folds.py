@@ -1,33 +1,60 @@
-"""Training and explaining one fold. It is a step, so an interrupted run resumes after it."""
+"""Training and explaining the folds. Each is cached, so an interrupted run resumes after it."""
 
 import numpy as np
+import torch
 
+from cellecm_core.digests import array_digest, digest_of
 from cellecm_core.learning.batch import batches_of
 from cellecm_core.learning.explain import explain_roi, randomised_correlation
-from cellecm_core.learning.inputs import model_graphs
+from cellecm_core.learning.network import one_thread_per_task
 from cellecm_core.learning.quick_training import train_quick
 from cellecm_core.learning.results import FoldResult
 from cellecm_core.learning.settings import ClassifySettings
-from cellecm_core.learning.target import read_target
 from cellecm_core.learning.training import Examples, LossCurve
-from cellecm_core.study import Study
-from cellecm_core.workflow.settings import setting
-from cellecm_core.workflow.steps import step
+from cellecm_core.workflow import cache
+from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.workflow.progress import publish
+
+# A fold in training takes about 700 bytes per node, so large cohorts train fewer folds at a time.
+_NODES_AT_ONCE = 6_000_000
 
 
-class FoldSettings(ClassifySettings):
-    fold: int = setting(0, "Fold", "The fold that is held out, from 0.", low=0)
+def train_folds(
+    examples: Examples, fold_of: np.ndarray, settings: ClassifySettings, version: int
+) -> list[FoldResult]:
+    graphs = [
+        (one.roi, one.labels, one.n_cells, array_digest(one.label), array_digest(one.pairs()))
+        for one in examples.graphs
+    ]
+    by_roi = [array_digest(values) for values in (examples.subject, examples.truth, fold_of)]
+    key = digest_of(version, settings.model_dump(mode="json"), graphs, by_roi)
+
+    def train(fold: int) -> FoldResult:
+        path = cache.entry_path(f"classify_fold-{key}-{fold}")
+        result = cache.fetch(path)
+        if result is None:
+            torch.set_num_threads(1)  # Also on a cluster's worker.
+            result = _train_fold(examples, fold_of == fold, fold, settings)
+            cache.store(path, result)
+        publish(f"fold {fold + 1}", result.curve)
+        return result
+
+    folds = range(fold_of.max() + 1)
+    at_once = max(1, _NODES_AT_ONCE // sum(graph.n_nodes for graph in examples.graphs))
+    results = []
+    with one_thread_per_task():
+        for first in folds[::at_once]:
+            wave = folds[first : first + at_once]
+            results += map_tasks(train, wave, "Training and explaining folds", remote=True)
+    return results
 
 
-@step(version=1)
-def network_fold(study: Study, settings: FoldSettings) -> FoldResult:
-    target = read_target(study, settings)
-    graphs = model_graphs(study, settings, target.rois)
-    examples = Examples(graphs, target.subject, target.truth, len(target.classes))
-    tested = target.fold == settings.fold
+def _train_fold(
+    examples: Examples, tested: np.ndarray, fold: int, settings: ClassifySettings
+) -> FoldResult:
     training, test = examples.where(~tested), examples.where(tested)
-    seed = int(np.random.default_rng([settings.seed, settings.fold]).integers(2**31))
-    curve = LossCurve(settings.fold + 1)
+    seed = int(np.random.default_rng([settings.seed, fold]).integers(2**31))
+    curve = LossCurve(fold + 1)
     if settings.preset == "paper":
         from cellecm_core.learning.paper_training import train_paper
 

@@ -6,17 +6,33 @@ from dataclasses import replace
 import numpy as np
 
 from cellecm_core.errors import InputError
-from cellecm_core.graph.build import build_graphs
+from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.limits import check_roi_size, possible_nodes
 from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
 from cellecm_core.learning.settings import PART_NAMES, ClassifySettings, GraphPart
 from cellecm_core.study import Study
+from cellecm_core.workflow.parallel import map_tasks
 
+MOST_ROI_NODES = 1_000_000
+MOST_COHORT_NODES = 12_000_000
 PART_EDGES: dict[GraphPart, tuple[EdgeKind, ...]] = {
     "joint": EDGE_KINDS,
     "cell": ("cell-cell",),
     "ecm": ("ecm-ecm",),
     "cell-ecm": ("cell-ecm",),
 }
+
+
+def check_size(study: Study, settings: ClassifySettings) -> None:
+    """Refuses what would not fit in memory, without reading an image."""
+    check_roi_size(study, settings, MOST_ROI_NODES, "Classification")
+    if (
+        nodes := sum(possible_nodes(study, roi, settings) for roi in study.rois)
+    ) > MOST_COHORT_NODES:
+        raise InputError(
+            f"Classification takes cohorts of up to {MOST_COHORT_NODES:,} cells and patches, and "
+            f"this one has {nodes:,}. Use fewer ROIs, or choose a larger P_size."
+        )
 
 
 def model_graphs(study: Study, settings: ClassifySettings, rois: Sequence[str]) -> list[RoiGraph]:
@@ -26,14 +42,13 @@ def model_graphs(study: Study, settings: ClassifySettings, rois: Sequence[str]) 
             f"'{PART_NAMES[settings.graph]}' needs images and ECM markers (--ecm), and this study "
             "has cells only. Choose the cell graph."
         )
-    whole = build_graphs(study, settings).rois
-    return [
-        graph_part(
-            with_noise(whole[roi], settings.noise, [settings.seed, study.rois.index(roi)]),
-            settings.graph,
-        )
-        for roi in rois
-    ]
+    clusters = clusters_if_any(study, settings)
+
+    def build(roi: str) -> RoiGraph:
+        whole, seed = roi_graph(study, roi, clusters, settings), study.rois.index(roi)
+        return graph_part(with_noise(whole, settings.noise, [settings.seed, seed]), settings.graph)
+
+    return map_tasks(build, rois, "Joining neighbours")
 
 
 def with_noise(graph: RoiGraph, share: float, seed: list[int]) -> RoiGraph:

@@ -55,6 +55,7 @@ class Classification:
     verdict: one sentence on whether the graph added anything.
     informative: whether the GNN beat chance; if not, its explanations mean nothing.
     roi_edge_types, edge_types: edge types ranked for each ROI and for each condition.
+    usual_attributions: (ROI, edge type) what an edge gets in ROIs that are of other classes.
     agreement: the correlation of the edge types' scores, for each pair of folds.
     checks: a row per ROI on the soundness of its explanation. The completeness error is a share of
         the change in output, or of 1 where that is smaller.
@@ -69,6 +70,7 @@ class Classification:
     informative: bool
     roi_edge_types: pd.DataFrame
     edge_types: pd.DataFrame
+    usual_attributions: np.ndarray
     agreement: pd.DataFrame
     checks: pd.DataFrame
     folds: tuple[FoldResult, ...]

@@ -9,7 +9,7 @@ import streamlit as st
 from cellecm_core.figures import class_scores, explanations
 from cellecm_core.figures.classify import first_rois
 from cellecm_core.figures.graph import graph_view
-from cellecm_core.figures.style import Style
+from cellecm_core.figures.style import Style, nth_colour
 from cellecm_core.figures.tissue import TissueView, example_rois
 from cellecm_core.learning.classifier_model import classifier_model
 from cellecm_core.learning.inputs import model_graphs
@@ -46,8 +46,18 @@ def classify_controls(study: Study) -> ClassifySettings:
 
 def live_losses(published: dict[str, Any], preset: str) -> None:
     chart = class_scores.loss_chart(published.values(), preset)
-    st.plotly_chart(chart.figure, key="live-losses", config={"displayModeBar": False})
-    st.caption(plain(chart.caption))
+    # Unlike a Plotly chart, this one takes new data without being torn down, so it does not blink.
+    lines = chart.table.melt(["fold", "epoch"], var_name="subjects", value_name="loss")
+    colours = [nth_colour(number) for number in range(10)]
+    encoding = {
+        "x": {"field": "epoch", "type": "quantitative", "title": "Epoch"},
+        "y": {"field": "loss", "type": "quantitative", "title": "Loss"},
+        "color": {"field": "fold", "title": "Fold", "scale": {"range": colours}},
+        "strokeDash": {"field": "subjects", "title": "Subjects", "sort": ["training"]},
+    }
+    st.vega_lite_chart(lines, {"mark": "line", "encoding": encoding}, height=300, key="live-losses")
+    searching = sorted({curve["note"] for curve in published.values()} - {""})
+    st.caption(plain(" ".join([chart.caption, *(f"Now at {note}." for note in searching)])))
 
 
 def preview(study: Study, settings: ClassifySettings, target: Target | None) -> None:
@@ -93,7 +103,7 @@ def top_share_slider(place: Any, percent: float | None = None, **options: Any) -
 def tissue_section(result: Classification) -> None:
     """A fragment, so that the slider redraws nothing else."""
     target = result.target
-    *pickers, slider = st.columns(3, gap="medium", vertical_alignment="bottom")
+    *pickers, slider, toggle = st.columns([3, 3, 2, 2], gap="medium", vertical_alignment="bottom")
     rois = [
         picker.selectbox(
             label,
@@ -107,8 +117,16 @@ def tissue_section(result: Classification) -> None:
     ]
     default = 100 * explanations.DEFAULT_TOP_SHARE
     share = top_share_slider(slider, **controls.remembered("top_percent", default))
+    discount = toggle.toggle(
+        "Only what differs",
+        help="Takes off the attribution that edges of the same type also get in ROIs of other "
+        "classes. Off shows Integrated Gradients as they are.",
+        **controls.remembered("discount", True),
+    )
     rois = list(dict.fromkeys(rois))
-    view = partial(explanations.explanation_view, result, rois=rois, top_share=share)
+    view = partial(
+        explanations.explanation_view, result, rois=rois, top_share=share, discount=discount
+    )
     show(view, "explanation", height=520)
     for number, (column, roi) in enumerate(zip(st.columns(2, gap="large"), rois, strict=False)):
         with column:
