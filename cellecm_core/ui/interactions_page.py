@@ -5,6 +5,7 @@ import streamlit as st
 from cellecm_core.analysis.interactions import Interactions, measure_interactions, permutation_tests
 from cellecm_core.analysis.roi_graphs import check_size
 from cellecm_core.analysis.settings import InteractionSettings
+from cellecm_core.figures import interaction_heatmaps as heatmaps
 from cellecm_core.figures import interactions as figures
 from cellecm_core.figures.chart import Chart
 from cellecm_core.figures.comparison import Contrast
@@ -42,9 +43,9 @@ def interactions_if_ready(study: Study, settings: InteractionSettings) -> Intera
     return measure_interactions(study, settings)
 
 
-def chosen_pair(result: Interactions, block: str, contrast: Contrast) -> figures.Pair:
+def chosen_pair(result: Interactions, block: str, contrast: Contrast) -> heatmaps.Pair:
     """The pair that was clicked last, if it lies in the block; else the block's strongest."""
-    sources, targets = figures.block_labels(result, block)
+    sources, targets = heatmaps.block_labels(result, block)
     source, target = session.saved_study().read(controls.DISPLAY).get("pair", ("", ""))
     if source in sources and target in targets:
         return source, target
@@ -56,19 +57,19 @@ def interaction_panels(study: Study, result: Interactions) -> None:
     views |= {"sums": "By condition" if views else "All ROIs", "rois": "By ROI"}
     with st.container(horizontal=True, vertical_alignment="center"):
         view = shared.switch("Heatmap", views)
-        block = shared.switch("Pairs", figures.blocks_of(result))
+        block = shared.switch("Pairs", heatmaps.blocks_of(result))
         contrast = shared.contrast_picker(result.comparison)
         rois = roi_picker(study) if view == "rois" else []
     pair = chosen_pair(result, block, contrast)
 
     def heatmap(style: Style) -> Chart:
         if view == "difference":
-            return figures.difference_heatmap(result, style, block, contrast, pair)
+            return heatmaps.difference_heatmap(result, style, block, contrast, pair)
         if view == "sums":
-            return figures.condition_heatmaps(result, style, block, pair)
-        return figures.roi_heatmaps(result, style, block, rois, pair)
+            return heatmaps.condition_heatmaps(result, style, block, pair)
+        return heatmaps.roi_heatmaps(result, style, block, rois, pair)
 
-    sides = figures.block_labels(result, block)
+    sides = heatmaps.block_labels(result, block)
     if cell := shared.clicked_cell(heatmap, "interactions"):
         _choose(sides[0][cell[0]], sides[1][cell[1]])
         st.rerun()
@@ -92,7 +93,7 @@ def _choose(source: str, target: str) -> None:
     session.saved_study().update(controls.DISPLAY, {"pair": [source, target]})
 
 
-def _pair_boxes(sides: tuple[tuple[str, ...], ...], pair: figures.Pair) -> None:
+def _pair_boxes(sides: tuple[tuple[str, ...], ...], pair: heatmaps.Pair) -> None:
     """The keyboard's way to what a click on the heatmap does."""
     keys, style = [session.key(f"pair-{end}") for end in ("from", "to")], page_style()
     st.caption("Click a cell of the heatmap, or choose a pair here.")

@@ -13,6 +13,7 @@ from cellecm_core.analysis.tuning import tune_graph
 from cellecm_core.figures import interactions, niches, silhouette_map
 from cellecm_core.figures import tuning as tuning_figures
 from cellecm_core.figures.chart import Chart
+from cellecm_core.figures.interaction_heatmaps import roi_heatmaps
 from cellecm_core.figures.style import Style
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.workflow.stored_settings import SETTINGS, stored_settings
@@ -106,7 +107,7 @@ def test_coded_figures_name_no_roi_or_subject(small_lung):
         *interactions.measure_interactions_figures(result, style),
         *tuning_figures.tune_graph_figures(tune_graph(small_lung, trials=1), style),
         *silhouette_map.map_silhouettes_figures(map_silhouettes(small_lung), style),
-        interactions.roi_heatmaps(result, style, "all", small_lung.rois[:2]),
+        roi_heatmaps(result, style, "all", small_lung.rois[:2]),
     ]
     for figure in figures:
         text = figure.title + figure.caption + figure.table.to_csv()
