@@ -9,6 +9,7 @@ from cellecm_core.ui.frame import heading
 from cellecm_core.ui.gallery import overview
 from cellecm_core.ui.import_review import bullets, ecm_picker, import_review
 from cellecm_core.ui.open_study import UNREVIEWED, study_opener
+from cellecm_core.ui.reproduce import reproduce_reading
 from cellecm_core.ui.sample_editor import samples_tab
 from cellecm_core.ui.text import plain
 from cellecm_core.workflow.studies import read_saved
@@ -51,6 +52,7 @@ if first.open:
             ):
                 st.markdown(bullets(study.notes))
         overview(study)
+        reproduce_reading()
 elif types.open:
     with types:
         cell_types_tab(study)

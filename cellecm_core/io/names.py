@@ -61,7 +61,8 @@ def distinct(names: Iterable[str]) -> list[str]:
 def relabelled(labels: pd.Series, rename: Callable[[str], str], blank: str = "") -> pd.Series:
     """Categorical text, renamed once per category. Labels may merge; "" becomes missing."""
     values = pd.Categorical(labels)
-    names = [*(rename(_as_text(name)) or blank for name in values.categories), blank]
+    names = [rename(_as_text(name)) or blank for name in values.categories]
+    names.append(blank if labels.hasnans else "")
     codes, merged = pd.factorize(np.array([name or None for name in names], object))
     recoded = pd.Categorical.from_codes(codes.astype(np.int32)[values.codes], merged)
     return pd.Series(recoded, labels.index, name=labels.name)

@@ -63,6 +63,7 @@ def cell_types_tab(study: Study) -> None:
 
 def _apply(study: Study, types: pd.Series, what: str, then: str = _EDIT) -> None:
     saved = session.saved_study()
+    session.study()  # A callback runs before the page has checked the right to read.
     edits.store_types(saved, read_saved(saved).study, study.cells.assign(cell_type=types), what)
     st.session_state[session.key("typing-tool")] = then
 

@@ -42,6 +42,18 @@ def study_opener() -> None:
     with st.popover("Upload", icon=":material/upload:", width="stretch", key=_upload_key("menu")):
         _uploader("Files or a zip", True)
         _uploader("A whole folder", "directory")
+    colleague = st.popover(
+        "From a colleague",
+        icon=":material/group:",
+        width="stretch",
+        key="colleague",
+        on_change="rerun",
+    )
+    if colleague.open:
+        from cellecm_core.ui.received_studies import received_studies
+
+        with colleague:
+            received_studies()
     if failure := st.session_state.pop(_FAILURE, None):
         st.error(plain(failure), icon=":material/error:")
 
@@ -119,6 +131,10 @@ def _typed() -> SavedStudy:
     known = (one for one in space.recent_studies() if source in (one.source, one.folder))
     if saved := next(known, None):
         return saved
+    if source.suffix.lower() == ".cellecm":
+        from cellecm_core.workflow.packing import unpack_study
+
+        return unpack_study(source, space)
     if source.suffix.lower() == ".zip":
         with source.open("rb") as archive:
             return _for_review(studies.upload_study(space, [(source.name, archive)]))

@@ -72,6 +72,7 @@ def _add_sheet(key: str) -> None:
     st.session_state[_ADDED] = st.session_state.get(_ADDED, 0) + 1
     if upload := st.session_state[key]:
         try:
+            session.study()  # A callback runs before the page has checked the right to read.
             add_sheet(session.saved_study(), upload.name, upload)
         except InputError as error:
             st.session_state[_FAILURE] = str(error)

@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from cellecm_core.errors import InputError
 from cellecm_core.io.cells import UNASSIGNED
-from cellecm_core.io.findings import counted, decoding
+from cellecm_core.io.findings import counted
 from cellecm_core.io.labels import rows_of
 from cellecm_core.io.names import relabelled
 from cellecm_core.study import UNTYPED, Study
@@ -104,8 +105,13 @@ def _labels_path(saved: SavedStudy, name: str) -> Path:
 
 
 def _read_labels(saved: SavedStudy, name: str) -> pd.DataFrame:
-    with decoding(path := _labels_path(saved, name)):
-        return pd.read_parquet(path)
+    try:
+        return pd.read_parquet(path := _labels_path(saved, name))
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"{path} is missing or damaged. Restore it from a backup, or delete {CELL_TYPES}.json "
+            "in the study's folder to go back to the cell types of the files."
+        ) from error
 
 
 def _with_types(study: Study, labels: pd.DataFrame, history: list[str]) -> Study:

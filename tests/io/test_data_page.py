@@ -106,7 +106,7 @@ def test_from_masks_to_named_types_to_a_graph(
     go_to(tab, "Graph")
     tab.wait_for_selector("canvas[data-paints]")
     for text in ("ROI004", "B cell", "Myeloid", "Cell-ECM edge"):
-        expect(tab.get_by_text(text).first).to_be_visible()
+        expect(tab.get_by_text(text).filter(visible=True).first).to_be_visible()
     study = open_saved(workspace.recent_studies()[0])
     assert (study.immune_types, study.ecm_markers) == (("B cell", "T cell"), ("CollagenI_Tm169",))
     means = study.cells.groupby("cell_type", observed=True)[
