@@ -25,6 +25,7 @@ _HOMES = {
     "classify": "learning.classify",
     "predict": "learning.predict",
     "predict_outcomes": "survival.analysis",
+    "survival_curves": "survival.groupings",
     "build_report": "report.contents",
     "dask_cluster": "workflow.cluster",
     "to_anndata": "io.export",

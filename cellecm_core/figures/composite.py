@@ -33,7 +33,7 @@ def default_channels(study: Study) -> list[str]:
     """Three markers from across the ECM panel."""
     names = study.ecm_markers or study.channels
     return (
-        [names[index] for index in sorted({len(names) * third // 3 for third in range(3)})]
+        [names[index] for index in sorted({int(len(names) * share) for share in (0, 0.35, 0.7)})]
         if names
         else []
     )

@@ -9,6 +9,7 @@ from cellecm_core.figures.chart import Chart
 from cellecm_core.figures.style import Style
 from cellecm_core.figures.tissue import TissueView
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.report.graph_methods import graph_methods
 from cellecm_core.study import Study
 from cellecm_core.workflow.jobs import Job
 from cellecm_core.workflow.settings import Settings
@@ -24,6 +25,7 @@ class Analysis:
     name: str
     title: str
     figures_module: str
+    on_graph: bool = True
 
     @property
     def step(self) -> Step[Any, Any]:
@@ -36,8 +38,9 @@ class Analysis:
             style = style.with_names(saved.read(NAMES).get(result.names_key, {}))
         return self._hook("figures")(result, style)
 
-    def methods(self, result: Any) -> str:
-        return self._hook("methods")(result)
+    def methods(self, study: Study, result: Any, settings: Settings) -> list[str]:
+        own = self._hook("methods")(result)
+        return [graph_methods(study, GraphSettings.of(settings)), own] if self.on_graph else [own]
 
     def stored_result(self, study: Study, settings: Settings, saved: SavedStudy | None) -> Any:
         """The result if it has been computed, or None."""
@@ -62,10 +65,13 @@ HIGINE_PAPER = (
 ANALYSES = {
     analysis.name: analysis
     for analysis in (
-        Analysis("tune_graph", "Tuning", "tuning"),
+        Analysis("map_silhouettes", "Choice of ECM clusters", "silhouette_map", on_graph=False),
+        Analysis("tune_graph", "Tuning", "tuning", on_graph=False),
         Analysis("find_niches", "Niches", "niches"),
         Analysis("measure_interactions", "Interactions", "interactions"),
+        Analysis("check_sensitivity", "Sensitivity", "sensitivity"),
         Analysis("classify", "Classification", "classify"),
+        Analysis("survival_curves", "Survival curves", "survival", on_graph=False),
         Analysis("predict_outcomes", "Survival", "survival"),
     )
 }
@@ -73,7 +79,7 @@ ANALYSES = {
 
 def note_shown(saved: SavedStudy, name: str, settings: Settings) -> None:
     """Remembers the settings of an analysis as its page showed it, for the full report."""
-    changed = ANALYSES[name].step.settings_type.of(settings).changed()
+    changed = settings.changed()
     if saved.read(LAST_SHOWN).get(name) != changed:
         saved.update(LAST_SHOWN, {name: changed})
 

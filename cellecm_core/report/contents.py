@@ -40,10 +40,6 @@ def build_report(study: Study, saved: SavedStudy | str | None = None, **options:
     return _Builder(study, FullReportSettings(**options), saved).report()
 
 
-def methods_of(study: Study, analysis: Analysis, result: Any, settings: Settings) -> list[str]:
-    return [graph_methods(study, GraphSettings.of(settings)), analysis.methods(result)]
-
-
 class _Builder:
     def __init__(self, study: Study, options: ReportSettings, saved: SavedStudy | None) -> None:
         self.study, self.options, self.saved = study, options, saved
@@ -92,9 +88,7 @@ class _Builder:
             if result is not None:
                 figures = analysis.figures(result, self._style(settings), self.saved)
                 yield self._section(analysis.title, figures)
-                self._add_methods(
-                    analysis.title, methods_of(self.study, analysis, result, settings)
-                )
+                self._add_methods(analysis.title, analysis.methods(self.study, result, settings))
 
     def _result(self, analysis: Analysis, graph: GraphSettings) -> tuple[Any, Settings]:
         model = analysis.step.settings_type

@@ -12,7 +12,7 @@ from cellecm_core.workflow.lab import Lab, may_open, origin_of, user_workspace
 from cellecm_core.workflow.studies import input_files, open_saved
 from cellecm_core.workflow.workspace import SavedStudy, Workspace
 
-_STUDY, _PAGE, SHOWN_ANALYSIS = "study", "page", "shown_analysis"
+_STUDY, _PAGE, ON_SCREEN = "study", "page", "on_screen"
 
 
 def workspace() -> Workspace:
@@ -26,7 +26,7 @@ def workspace() -> Workspace:
 
 def begin_page(name: str) -> None:
     st.session_state[_PAGE] = name
-    st.session_state[SHOWN_ANALYSIS] = None
+    st.session_state[ON_SCREEN] = {}
 
 
 def page_name() -> str:

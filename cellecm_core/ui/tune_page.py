@@ -27,6 +27,7 @@ from cellecm_core.ui import controls
 from cellecm_core.ui.display import show
 from cellecm_core.ui.frame import missing
 from cellecm_core.ui.job_panel import job_result
+from cellecm_core.ui.reproduce import on_screen
 from cellecm_core.ui.text import plain
 
 _QUICK_PIXELS = 10_000_000
@@ -39,6 +40,7 @@ def silhouette_section(study: Study, settings: GraphSettings) -> None:
     if result is None:
         shared.graph_meanwhile(study, settings)
         return
+    on_screen("map_silhouettes", settings)
     clusters = clusters_if_any(study, settings) if settings.k_ecm == "auto" else None
     chosen = settings.patch_size_um, clusters.k if clusters else int(settings.k_ecm)
     if cell := shared.clicked_cell(

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+from collections.abc import Mapping
 from pathlib import Path
 
 from cellecm_core.workflow.flags import flag_words
@@ -14,11 +15,24 @@ def command_line(command: str, data: Path, settings: Settings) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
-def python_script(function: str, data: Path, settings: Settings, **more: object) -> str:
-    values = more | settings.changed()
-    arguments = "".join(f", {name}={value!r}" for name, value in values.items())
-    return (
-        f"from cellecm_core import {', '.join(sorted([function, 'load_study']))}\n\n"
-        f"study = load_study({str(data)!r})\n"
-        f"result = {function}(study{arguments})\n"
-    )
+def python_script(
+    function: str,
+    data: Path,
+    settings: Settings,
+    others: Mapping[str, Settings] | None = None,
+    **more: object,
+) -> str:
+    """`others` are further functions with their settings; `more` are arguments of the first."""
+    others = others or {}
+    lines = [
+        f"from cellecm_core import {', '.join(sorted([function, *others, 'load_study']))}",
+        "",
+        f"study = load_study({str(data)!r})",
+        *(f"{name}_result = {_call(name, own.changed())}" for name, own in others.items()),
+        f"result = {_call(function, more | settings.changed())}",
+    ]
+    return "\n".join(lines)
+
+
+def _call(function: str, values: Mapping[str, object]) -> str:
+    return f"{function}(study{''.join(f', {name}={value!r}' for name, value in values.items())})"

@@ -13,7 +13,7 @@ from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.report.analyses import ANALYSES
 from cellecm_core.simulate.survival import survival_cohort
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.ui.session import SHOWN_ANALYSIS
+from cellecm_core.ui.session import ON_SCREEN
 from cellecm_core.workflow.stored_settings import SETTINGS, stored_name
 from tests.support.pages import labelled, open_page, text_of
 
@@ -59,7 +59,7 @@ def test_an_analysis_page(name, function, values, save, awkward_folder, follow, 
     saved = save(folder)
     store(saved, analysis.step.settings_type, values)
     study = load_study(saved.folder)
-    _, settings = open_page(name, saved).session_state[SHOWN_ANALYSIS]
+    settings = open_page(name, saved).session_state[ON_SCREEN][function]
     assert values.items() <= settings.model_dump(mode="json").items()
     shown = analysis.figures(analysis.step(study, settings), Style(study), None)
     page = open_page(name, saved)
