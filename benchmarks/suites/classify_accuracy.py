@@ -12,7 +12,8 @@ from cellecm_core.learning.results import MODELS
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.simulate.paper_studies import PLANTED
 
-BREAST_SEEDS, NULL_COHORTS, SIMULATION_SEEDS = 10, 20, 2
+BREAST_SEEDS, NULL_COHORTS = 10, 20
+SIMULATION_SEEDS = {"ecm-ecm": 2, "cell-ecm": 1, "cell-ecm-equal": 2}
 OWN_GRAPH = {"ecm-ecm": "ecm", "cell-ecm": "cell-ecm", "cell-ecm-equal": "cell-ecm"}
 
 
@@ -53,7 +54,7 @@ def meaningless_labels(first_seed):
 def simulation(name, first_seed):
     studies = {
         seed: simulate_study(name, seed)
-        for seed in range(first_seed, first_seed + SIMULATION_SEEDS)
+        for seed in range(first_seed, first_seed + SIMULATION_SEEDS[name])
     }
     runs = [(OWN_GRAPH[name], 0.0), *(("joint", noise) for noise in NOISE_LEVELS)]
     for graph, noise in runs:

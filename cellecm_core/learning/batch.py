@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -98,7 +99,4 @@ class GraphBatch:
 def batches_of(graphs: Sequence[RoiGraph]) -> list[GraphBatch]:
     """The graphs in their order, in batches of a size that computes well."""
     number = np.cumsum([graph.n_nodes for graph in graphs]) // _BATCH_NODES
-    return [
-        GraphBatch([graphs[row] for row in np.flatnonzero(number == one)])
-        for one in np.unique(number)
-    ]
+    return [GraphBatch(list(compress(graphs, number == one))) for one in np.unique(number)]

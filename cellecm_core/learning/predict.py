@@ -55,7 +55,9 @@ def apply_model(study: Study, settings: PinnedModel) -> Prediction:
             from cellecm_core.learning.classifier_model import predict_classes
 
             table = predict_classes(study, model)
-    except (KeyError, TypeError, RuntimeError) as error:
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(
             f"{settings.model} does not describe a model that can be run ({error!r}). If it was "
             "edited, restore it."

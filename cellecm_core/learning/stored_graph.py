@@ -111,7 +111,8 @@ def stored_clusters(
         notes.append(f"The model's ECM clusters do not use {listing(extra)}.")
     if bare := [roi for roi in study.rois if roi not in study.images]:
         notes.append(f"There is no image for {listing(bare)}, so the model saw no ECM there.")
-    ceilings, centres = (np.array(stored[name], np.float32) for name in ("ceilings", "centres"))
+    ceilings = np.array(stored["ceilings"], np.float32).reshape(len(markers))
+    centres = np.array(stored["centres"], np.float32).reshape(-1, len(markers))
     model = EcmModel(markers, stored["scaling"], ceilings, centres)
     study = replace(study, ecm_markers=tuple(channels.values()))
     own = ecm_clusters(study, settings)

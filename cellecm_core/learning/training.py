@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -24,7 +25,7 @@ class Examples:
         return len(self.graphs[0].labels)
 
     def where(self, mask: np.ndarray) -> Self:
-        graphs = [self.graphs[row] for row in np.flatnonzero(mask)]
+        graphs = list(compress(self.graphs, mask))
         return type(self)(graphs, self.subject[mask], self.truth[mask], self.n_classes)
 
     def balancing_weights(self) -> np.ndarray:

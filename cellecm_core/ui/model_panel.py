@@ -14,14 +14,16 @@ from cellecm_core.ui.text import plain
 
 
 def save_panel(build: Callable[[], StoredModel], suggested_name: str) -> None:
-    """A name box and a Save button. `build` is called only on a click."""
+    """A name box and a Save button. `build` runs only on a click. It goes before `apply_panel`."""
     form = st.form("save-model", border=False)
     row = form.container(horizontal=True, vertical_alignment="bottom")
     name = row.text_input("Model name", suggested_name[:60], max_chars=60)
     clicked = row.form_submit_button("Save model", icon=":material/save:")
     if clicked:
         with explained_errors():
-            card = save_model(build(), name, session.workspace())
+            model = build()
+            card = save_model(model, name, session.workspace())
+            st.session_state[f"saved-{model.kind}"] = str(card)
             st.success(plain(f"Saved as {card.stem}, in {card.parent}."), icon=":material/check:")
 
 

@@ -56,10 +56,11 @@ def render() -> None:
     curve, types = st.columns(2, gap="large")
     with curve:
         _noise_section(study, settings, style)
-    for number, condition in enumerate(planted if result else ()):
+    if result:
         with types:
-            chart = partial(condition_types_chart, result, condition)
-            show(chart, f"networks-types-{number}", style=style)
+            for number, condition in enumerate(planted):
+                chart = partial(condition_types_chart, result, condition)
+                show(chart, f"networks-types-{number}", style=style)
     arguments = "".join(f", {key}={value!r}" for key, value in settings.changed().items())
     recipe(
         f"cellecm simulate {name} --seed {settings.seed} --out {name}\n"

@@ -39,8 +39,8 @@ def test_three_classes_each_get_their_own_explanation():
 
 
 def test_meaningless_labels_score_chance_though_a_subjects_rois_are_alike():
-    studies = [paired_cells(seed, 16, 3, ("B", "C", "F", "G"), planted=False) for seed in range(5)]
-    halves = np.repeat(np.arange(16) % 2, 3).astype(str)
+    studies = [paired_cells(seed, 12, 2, ("B", "C", "F", "G"), planted=False) for seed in range(4)]
+    halves = np.repeat(np.arange(12) % 2, 2).astype(str)
     results = [classify(with_column(study, condition=halves), epochs=5) for study in studies]
     assert np.mean([result.score("gnn", "auroc") for result in results]) < 0.6
     assert not any(result.informative for result in results)

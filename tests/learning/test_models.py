@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cellecm_core import InputError, Study, build_graphs, predict, simulate_study
+from cellecm_core import InputError, Study, build_graphs, classify, predict, simulate_study
 from cellecm_core.cli import main
 from cellecm_core.learning.classifier_model import classifier_model, predict_classes
 from cellecm_core.learning.model_store import (
@@ -122,6 +122,12 @@ def test_mismatches_are_explained(model, lung):
     ]:
         with pytest.raises(InputError, match=message):
             predict_classes(study, model)
+
+
+def test_a_model_needs_only_what_its_graph_holds(lung):
+    for graph, study in {"cell": replace(lung, images={}), "ecm": retyped(lung, len)}.items():
+        model = classifier_model(classify(lung, graph=graph, epochs=1, folds=2))
+        pd.testing.assert_frame_equal(predict_classes(study, model), predict_classes(lung, model))
 
 
 def test_a_file_that_now_holds_another_model_is_not_answered_from_the_cache(model, lung, tmp_path):

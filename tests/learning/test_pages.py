@@ -5,7 +5,7 @@ from cellecm_core import classify, load_study
 from cellecm_core.learning.settings import ClassifySettings
 from cellecm_core.simulate.writer import write_simulation
 from cellecm_core.workflow.stored_settings import SETTINGS, stored_name
-from tests.learning.cohorts import paired_cells
+from tests.learning.cohorts import paired_cells, with_column
 from tests.support.dashboard import settle
 from tests.support.pages import labelled, open_page, text_of
 
@@ -19,6 +19,13 @@ def test_too_few_subjects_get_an_explanation_and_no_train_button(save, tmp_path)
     page = open_page("classify", saved_pairs(save, tmp_path / "pairs", subjects=4))
     assert "Only 4 subjects" in text_of(page)
     assert "Train" not in [button.label for button in page.button]
+
+
+def test_a_study_without_conditions_can_still_use_a_saved_model(save, tmp_path):
+    write_simulation(with_column(paired_cells(), condition=""), tmp_path / "pairs")
+    page = open_page("classify", save(tmp_path / "pairs"))
+    assert "nothing to predict" in text_of(page)
+    assert labelled(page.button, "Apply to this study")
 
 
 def test_a_trained_model_is_shown_and_saved(save, small_lung_folder, workspace):
