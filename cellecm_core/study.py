@@ -113,16 +113,28 @@ class Study:
         rois = sorted({*roi.categories, *images}, key=natural_key)
         roi = roi.set_categories(rois)
 
-        cell_type = _text_categories(cells.get("cell_type", pd.Series(UNTYPED, cells.index)))
+        cell_type = _text_categories(
+            cells["cell_type"] if "cell_type" in cells else pd.Series(UNTYPED, cells.index)
+        )
         cell_type = cell_type.rename_categories(
             lambda label: f"{label} (cell)" if ECM_LABEL.fullmatch(label) else label
         )
-        cells = cells.assign(roi=roi, cell_type=cell_type).astype({"x_um": float, "y_um": float})
-        cells = cells.take(_canonical_order(cells)).reset_index(drop=True)
-        if "cell_id" not in cells:
-            cells["cell_id"] = cells.groupby("roi", observed=True).cumcount() + 1
-        measurements = [column for column in cells if column not in CELL_COLUMNS]
-        cells = cells[[*CELL_COLUMNS, *measurements]]
+        own = {"roi": roi, "cell_type": cell_type}
+        positions = {axis: cells[axis].to_numpy(float) for axis in ("x_um", "y_um")}
+        order = _canonical_order(roi.codes, cell_type.codes, *positions.values())
+        # Column by column, a table of a million rows is copied only once.
+        unsorted = {column: values.values for column, values in cells.items()} | own | positions
+        columns = dict(
+            zip(
+                unsorted,
+                map_tasks(lambda values: values.take(order), unsorted.values()),
+                strict=True,
+            )
+        )
+        if "cell_id" not in columns:
+            codes = columns["roi"].codes
+            columns["cell_id"] = np.arange(len(codes)) - np.searchsorted(codes, codes) + 1
+        cells = pd.DataFrame(dict.fromkeys(CELL_COLUMNS) | columns, copy=False)
         unused = sorted(set(sheet.index) - set(rois), key=natural_key)
         fields.setdefault("unused_samples", _sheet_for(sheet, unused))
         return cls(name, cells, _sheet_for(sheet, rois), images, **fields)
@@ -235,11 +247,11 @@ def _text_categories(values: pd.Series) -> pd.Categorical:
     return labels.reorder_categories(sorted(labels.categories, key=natural_key))
 
 
-def _canonical_order(cells: pd.DataFrame) -> np.ndarray:
-    x, y = cells["x_um"].to_numpy(), cells["y_um"].to_numpy()
+def _canonical_order(
+    roi: np.ndarray, cell_type: np.ndarray, x: np.ndarray, y: np.ndarray
+) -> np.ndarray:
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         raise InputError("Some cells have no position. Fill it in, or remove those rows.")
-    roi, cell_type = (cells[column].cat.codes.to_numpy() for column in ("roi", "cell_type"))
     # Many small sorts stay in the processor's cache, and beat one large sort severalfold.
     by_roi = np.split(np.argsort(roi, kind="stable"), np.cumsum(np.bincount(roi))[:-1])
     return np.concatenate(

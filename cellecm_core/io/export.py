@@ -86,7 +86,7 @@ def _niche_cells(study: Study, settings: ExportSettings) -> pd.DataFrame | None:
 
 
 def _observations(study: Study, nodes: pd.DataFrame, niches: pd.DataFrame | None) -> pd.DataFrame:
-    obs = nodes.drop(columns=["x_um", "y_um"])
+    obs = nodes.copy()
     obs["label"] = obs["label"].cat.remove_unused_categories()
     cell_id = np.full(len(obs), "", object)
     cell_id[obs["kind"] == "cell"] = study.cells["cell_id"].astype(str)

@@ -21,6 +21,8 @@ _STYLE = """<style>
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: 0.6rem; }
 /* A picture that is about to be replaced stays bright, instead of blinking at each slider move. */
 [data-stale="true"] { opacity: 1 !important; }
+/* Streamlit's own CSV would let a spreadsheet run labels as formulas; the Save menu's does not. */
+[data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
 </style>"""
 
 

@@ -12,6 +12,7 @@ from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.job_panel import job_result
 from cellecm_core.ui.niches_page import stored_types
+from cellecm_core.ui.reproduce import on_screen
 
 
 def sensitivity_section(study: Study, by: str) -> None:
@@ -25,6 +26,7 @@ def sensitivity_section(study: Study, by: str) -> None:
         )
         shared.graph_meanwhile(study, settings)
     else:
+        on_screen("check_sensitivity", settings)
         _finding(result)
 
 
