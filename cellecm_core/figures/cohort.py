@@ -86,7 +86,9 @@ def composition_chart(style: Style, column: str | None) -> Chart:
     shares = _subject_shares(style.study, column).groupby(level="group").mean()
     shares = shares.loc[[group for group in order if group in shares.index]]
     rows = -(-len(shares.columns) // 3)
-    figure = new_figure("", "Share of cells", max(420, 300 + 20 * rows), barmode="stack")
+    figure = new_figure(
+        plotly_text(column or ""), "Share of cells", max(420, 300 + 20 * rows), barmode="stack"
+    )
     for cell_type in shares:
         figure.add_bar(
             x=[plotly_text(group) for group in shares.index],
@@ -131,7 +133,7 @@ def subject_shares_chart(style: Style, column: str | None) -> Chart:
     figure.update_yaxes(tickformat=".0%", rangemode="tozero")
     return Chart(
         "How subjects vary",
-        "Each point is a subject; a box spans the middle half of its group.",
+        "A box spans the middle half of a group's subjects; a point is one subject.",
         figure,
         table,
     )

@@ -77,7 +77,7 @@ def tidy_ids(ids: pd.Series, name: str) -> pd.Series:
             {"Use no cell ids": {"columns": {"cell_id": roles.NONE}}},
         )
     is_whole = ids.dtype.kind in "iu" or (ids.dtype.kind == "f" and not (ids % 1).any())
-    return ids.astype(np.int64 if is_whole else str)
+    return ids.astype(np.int64 if is_whole else "string[pyarrow]")
 
 
 def tidy_types(types: pd.Series, name: str, findings: Findings) -> pd.Series:
@@ -99,7 +99,7 @@ def _stacked(layout: Layout, given: dict[str, str]) -> pd.DataFrame:
 
     def is_text(column: str) -> bool:
         labels = (roles.propose(role, [column]) for role in ("roi", "cell_type", "subject"))
-        return simple(column) in named or any(labels)
+        return simple(column) in {*named, "tmacore"} or any(labels)
 
     def read(path: Path) -> pd.DataFrame:
         table = read_table(path, is_text)

@@ -118,7 +118,7 @@ def check_study(
 def _may_repeat(cells: pd.DataFrame) -> bool:
     """Ids nearly always rise within each block of an ROI's rows, which is quick to see."""
     if cells["cell_id"].dtype.kind != "i":
-        return True
+        return len(cells["cell_id"].unique()) < len(cells)
     new_roi = np.diff(cells["roi"].cat.codes) != 0
     in_blocks = new_roi.sum() < cells["roi"].nunique()
     return not (in_blocks and (new_roi | (np.diff(cells["cell_id"]) > 0)).all())

@@ -58,6 +58,8 @@ def find_layout(source: Path, options: ImportOptions, findings: Findings) -> Lay
     ]
     tiffs = [path for path in files if sources.TIFF_SUFFIX.search(path.name)]
     _sort_tiffs(layout, tiffs, options, findings)
+    if old := [path.name for path in files if path.suffix.lower() == ".xls"]:
+        findings.note(f"Old Excel files are not read: {listing(old)}. Save them as .xlsx.")
     raw = set(layout.hyperion)
     tables = [path for path in files if TABLE_SUFFIX.search(path.name) and path not in raw]
     _sort_tables(layout, tables, source, options, findings)

@@ -62,9 +62,7 @@ def column_roles(
 def _suits(role: str, table: pd.DataFrame, column: str, mapping: dict[str, str]) -> bool:
     values = table[column]
     if role in ("roi", "cell_type"):
-        # QuPath's ROI column names the shape of each object.
-        is_shape = role == "roi" and values.iloc[:1].isin(["Polygon", "Geometry", "Ellipse"]).any()
-        return (not len(values) or values.notna().any()) and not is_shape
+        return bool(values.notna().any())
     if role == "cell_id" and simple(column) in ("label", "id"):
         # Such a column may as well hold a class or a patient.
         head = table[[mapping.get("roi", SOURCE_FILE), column]].head(2000)

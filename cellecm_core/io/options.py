@@ -25,10 +25,10 @@ class ImportOptions(Settings):
         "", "Compartment", "Whose mean intensity to keep; else the whole cell's.", metavar="NAME"
     )
     leave_out: tuple[str, ...] = setting((), "Left out", "ROIs to leave out.", metavar="A,B")
-    accept: tuple[Literal["duplicates", "unplaced", "misaligned"], ...] = setting(
+    accept: tuple[Literal["duplicates", "unplaced", "misaligned", "no-cells"], ...] = setting(
         (),
         "Accepted findings",
-        "Go on despite these findings: duplicates, unplaced, misaligned.",
+        "Go on despite these findings: duplicates, unplaced, misaligned, no-cells.",
         metavar="A,B",
     )
 

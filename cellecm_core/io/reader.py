@@ -67,6 +67,13 @@ def _read(
     ecm_markers = chosen_ecm_markers(images, panel, options, findings)
     check_files(table, images, masks, ecm_markers, findings)
 
+    is_plain = any(table_stem(path).casefold() == "samples" for path in layout.tables)
+    if is_plain and not (table or layout.masks or "no-cells" in options.accept):
+        findings.refuse(
+            f"{source} has a sample sheet and images, but no cells. Add cells.csv, or masks.",
+            "Or give --accept no-cells.",
+            {"Use the images alone": {"accept": ["no-cells"]}},
+        )
     objects = None
     if masks.images:
         objects = measure_masks(masks.images, {} if table else images.images)

@@ -131,7 +131,13 @@ def _subject_column(table: pd.DataFrame, given: dict[str, str], *, vague: bool) 
     if "subject" in given:
         return roles.find_column(given["subject"], table) if given["subject"] else None
     others = (column for column in table if vague and simple(column) in _VAGUE_SUBJECTS)
-    return roles.propose("subject", table) or next(others, None)
+    # A column "case" with two values says case or control.
+    named = [
+        c
+        for c in roles.candidates("subject", table)
+        if simple(c) != "case" or table[c].nunique() > 2
+    ]
+    return next(iter(named), None) or next(others, None)
 
 
 def _roi_key(sheet: pd.DataFrame, rois: list[str], given: dict[str, str]) -> str | None:

@@ -17,7 +17,7 @@ SHEET_NAME = re.compile(
 )
 PANEL_NAME = re.compile(r"(.*[_ -])?(panel|markers|channels)([_ -].*)?")
 _READABLE = (
-    *(".csv", ".tsv", ".txt", ".tab", ".gz", ".parquet", ".xlsx", ".h5ad"),
+    *(".csv", ".tsv", ".txt", ".tab", ".gz", ".parquet", ".xlsx", ".xls", ".h5ad"),
     *(".tif", ".tiff", ".qptiff", ".btf", ".mcd"),
 )
 _DEEPEST = 6
@@ -31,6 +31,11 @@ def source_entries(source: Path) -> list[os.DirEntry[str]]:
         raise InputError(f"{source} does not exist. Check the path, or put the files back.")
     if source.is_dir():
         walk = _walk(_listing(source), _DEEPEST)
+    elif not source.name.lower().endswith(_READABLE):
+        raise InputError(
+            f"{source} is of a kind that is not read. Unpack it if it is an archive; otherwise "
+            "export the cells as CSV, Parquet or h5ad."
+        )
     else:
         beside = [entry for entry in _listing(source.parent) if _belongs(entry, source)]
         walk = _walk(beside, _DEEPEST)

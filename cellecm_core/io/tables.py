@@ -18,6 +18,7 @@ from cellecm_core.io.findings import decoding
 from cellecm_core.io.names import relabelled, tidy
 
 TABLE_SUFFIX = re.compile(r"\.((csv|tsv|txt|tab)(\.gz)?|parquet|xlsx|h5ad)$", re.IGNORECASE)
+_SAMPLED_ROWS = 5000
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\D\d*)?") for mark in ".,"}
 
 
@@ -54,7 +55,9 @@ def read_table(
             table, decimal = _frame(delimited.parse(path, data, dialect, is_text)), dialect.decimal
     table.columns = delimited.column_names(table.columns)
     for name in table:
-        if is_text(name) or table[name].dtype.kind not in "iufb":
+        if is_text(name) or (
+            table[name].dtype.kind not in "iufb" and table[name].dtype != "string"
+        ):
             table[name] = text = relabelled(table[name], tidy)
             if not is_text(name) and (numbers := as_numbers(text, decimal, path)) is not None:
                 table[name] = numbers
@@ -97,7 +100,19 @@ def with_decimal_points(values: list[str], decimal: str, place: str) -> list[str
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:
-    return table.to_pandas(strings_to_categorical=True, ignore_metadata=True)
+    """Text is categorical, but for generated ids: a million UUIDs stay in Arrow's own memory."""
+    for position, column in enumerate(table.columns):
+        if column.type in (pa.string(), pa.large_string()) and not _is_generated(column):
+            table = table.set_column(
+                position, table.column_names[position], column.dictionary_encode()
+            )
+    text = dict.fromkeys([pa.string(), pa.large_string()], pd.StringDtype("pyarrow"))
+    return table.to_pandas(types_mapper=text.get, ignore_metadata=True)
+
+
+def _is_generated(column: pa.ChunkedArray) -> bool:
+    head = set(column[:_SAMPLED_ROWS].to_pylist())
+    return len(head) == _SAMPLED_ROWS and not any(NUMBER.fullmatch(text or "") for text in head)
 
 
 def _parquet(path: Path) -> pa.Table:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cellecm_core.errors import InputError, listing
 from cellecm_core.io.findings import Findings
-from cellecm_core.io.names import distinct, relabelled, simple
+from cellecm_core.io.names import distinct, image_stem, relabelled, simple
 from cellecm_core.io.panel import Panel
 from cellecm_core.io.roles import find_column, propose
 
@@ -35,6 +35,8 @@ _INTENSITIES = {
     ],
     "HALO": [rf"(?P<marker>.+?)( \([^()]*\))? {_COMPARTMENT} (?P<statistic>intensity)"],
 }
+# What QuPath's ROI column holds.
+_SHAPES = ("Polygon", "Geometry", "Ellipse", "Rectangle", "Points", "Area (AWT)")
 _WHOLE_CELL_FIRST = ("entirecell", "cell", "nucleus", "cytoplasm", "membrane")
 
 
@@ -47,6 +49,8 @@ def vendor_of(columns: list[str]) -> str:
 def prepared(table: pd.DataFrame, path: Path, compartment: str, findings: Findings) -> pd.DataFrame:
     """Only cells, with a position, a type where the export implies one, and a column a marker."""
     vendor = vendor_of(list(table))
+    if {"kind", "node"} <= set(table):  # Our own export, which also lists the ECM nodes.
+        table = _only_rows(table, "kind", "cell", findings).drop(columns="node")
     if vendor == "HALO":
         table = _halo(table, findings)
     elif vendor == "inForm":
@@ -92,22 +96,25 @@ def cellprofiler_names(
 def _only_rows(table: pd.DataFrame, heading: str, wanted: str, findings: Findings) -> pd.DataFrame:
     if not (column := find_column(heading, table)):
         return table
-    kinds = table[column].astype(str)
-    is_cell = kinds.str.fullmatch(wanted, case=False)
+    kinds = relabelled(table[column], str, "blank")
+    is_cell = kinds.str.fullmatch(wanted, case=False).astype(bool)
     if not is_cell.all():
         others = listing(kinds[~is_cell].unique())
         findings.note(f"Rows whose '{column}' is {others} are not cells, and were not read.")
-    return table[is_cell].drop(columns=column)
+        table = table[is_cell]
+    return table.drop(columns=column)
 
 
 def _qupath_cores(table: pd.DataFrame) -> pd.DataFrame:
     """A TMA slide is one image that holds many patients."""
+    if "ROI" in table and table["ROI"].isin(_SHAPES).all():
+        table = table.drop(columns="ROI")
     core, image = find_column("TMA core", table), find_column("Image", table)
     if not core or table[core].isna().all() or find_column("roi", table):
         return table
-    names = table[core].astype(object).fillna("no core").astype(str)
+    names = relabelled(table[core], str, "no core").astype(str)
     if image and table[image].nunique() > 1:
-        names = table[image].astype(str) + " " + names
+        names = relabelled(table[image], image_stem).astype(str) + " " + names
     return table.assign(ROI=names.astype("category"))
 
 

@@ -61,11 +61,17 @@ def cell_types_tab(study: Study) -> None:
         st.info("This needs marker values: columns in the cell table, or masks and images.")
 
 
-def _apply(study: Study, types: pd.Series, what: str, then: str = _EDIT) -> None:
+def _store(study: Study, types: pd.Series, what: str) -> None:
     saved = session.saved_study()
     session.study()  # A callback runs before the page has checked the right to read.
     edits.store_types(saved, read_saved(saved).study, study.cells.assign(cell_type=types), what)
-    st.session_state[session.key("typing-tool")] = then
+
+
+def _store_and_review(study: Study, types: pd.Series, what: str) -> None:
+    """For a whole new set of types, to which the old immune marks do not belong."""
+    _store(study, types, what)
+    session.saved_study().update(edits.CELL_TYPES, {"immune": None})
+    st.session_state[session.key("typing-tool")] = _EDIT
 
 
 def _rename(study: Study, roi: str) -> None:
@@ -82,7 +88,7 @@ def _rename(study: Study, roi: str) -> None:
         }
     )
     left, right = st.columns(2, gap="large")
-    with left:
+    with left, st.form("types", border=False):
         st.caption(
             "Edit a name to rename a type; give two types one name to merge them. Niches are "
             f"found around the immune types{'' if is_marked else ', guessed here from the names'}."
@@ -99,14 +105,14 @@ def _rename(study: Study, roi: str) -> None:
             old: (new or "").strip() or old for old, new in changed[["Type", "Name"]].to_numpy()
         }
 
-        def save() -> None:
+        # Not a callback, which would see the table as it was before the last edit.
+        if st.form_submit_button("Save types", type="primary"):
             if renamed := [f"{old} to {new}" for old, new in names.items() if old != new]:
-                types = relabelled(study.cells["cell_type"], names.__getitem__)
-                _apply(study, types, f"renamed {listing(renamed)}")
+                new_types = relabelled(study.cells["cell_type"], names.__getitem__)
+                _store(study, new_types, f"renamed {listing(renamed)}")
             edits.mark_immune(saved, map(names.__getitem__, changed["Type"][changed["Immune"]]))
-
-        unchanged = is_marked and changed.equals(table)
-        st.button("Save types", type="primary", on_click=save, disabled=unchanged)
+            st.toast("The cell types are saved.")
+            st.rerun()
     with right:
         tissue_preview(Style(study), roi, "types")
 
@@ -142,8 +148,7 @@ def _cluster(study: Study, roi: str) -> None:
         names = {label: st.session_state[key] for label, key in keys.items()}
         saved.update(NAMES, {result: names})
         what = f"{len(keys)} k-means clusters on {listing(clusters.markers, 50)}"
-        _apply(study, clusters.types(names), what)
-        saved.update(edits.CELL_TYPES, {"immune": None})
+        _store_and_review(study, clusters.types(names), what)
 
     with st.form("cluster-names", border=False, enter_to_submit=False):
         slots = [one for _ in clusters.labels[::_NAMES_ACROSS] for one in st.columns(_NAMES_ACROSS)]
@@ -201,7 +206,7 @@ def _gate(study: Study, roi: str) -> None:
         name = st.session_state[key].strip() or usual_name
         what = f"{name} is {marker} {'≥' if above else '<'} {threshold:.4g}"
         what += f" among {listing(chosen)}" * bool(chosen)
-        _apply(study, cell_typing.gated_types(study, passing, name), what, _GATE)
+        _store(study, cell_typing.gated_types(study, passing, name), what)
 
     with st.form("gate", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
         st.text_input(
@@ -230,4 +235,6 @@ def _import(study: Study) -> None:
     st.dataframe(types.value_counts().rename_axis("Type").rename("Cells"), width=420)
     st.markdown(bullets(findings.notes))
     what = f"imported from {upload.name}"
-    st.button("Use as cell types", type="primary", on_click=_apply, args=[study, types, what])
+    st.button(
+        "Use as cell types", type="primary", on_click=_store_and_review, args=[study, types, what]
+    )

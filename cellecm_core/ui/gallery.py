@@ -143,7 +143,7 @@ def _matching(style: Style, wanted: str) -> Sequence[str]:
         ]
     for column in study.grouping_columns[:1]:
         turn = study.samples.groupby(column).cumcount() // _ACROSS
-        keys = zip(turn, study.samples[column], range(len(turn)), strict=True)
+        keys = zip(turn, study.samples[column].factorize()[0], range(len(turn)), strict=True)
         return [study.rois[position] for _, _, position in sorted(keys)]
     return study.rois
 
@@ -154,7 +154,7 @@ def _card(style: Style, roi: str, url: str, is_chosen: bool) -> str:
     for column in study.grouping_columns[:1]:
         if group := study.samples.at[roi, column]:
             dot = f'<b style="color:{style.group_colour(column, group)}">●</b> '
-            detail = f"{group} · {detail}"
+            detail = f"{f'{column} ' * (len(group) < 4)}{group} · {detail}"
     return (
         f'<div class="roi-card{" chosen" * is_chosen}"><img src="{url}" alt="">'
         f"<div><b>{html.escape(roi)}</b></div><div>{dot}<span>{html.escape(detail)}</span></div></div>"

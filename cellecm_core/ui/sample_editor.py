@@ -20,34 +20,13 @@ def samples_tab(study: Study) -> None:
         "ROIs of one patient or animal must share a subject. Paste from a spreadsheet or type; "
         "your files are not changed."
     )
-    table = study.samples.dropna(axis=1, how="all")
-    changed = st.data_editor(
-        table,
-        key=session.key(f"samples-{table_digest(table.reset_index())}"),
-        disabled=["_index", "pixel_size_um"],
-        height="content" if len(table) <= 15 else 530,
-    )
-    texts = [name for name in table if name != "pixel_size_um"]
-    new = changed[texts].fillna("").astype(str)
-    differs = new != table[texts]
-    changes = {
-        roi: dict(new.loc[roi, differs.loc[roi]]) for roi in table.index[differs.any(axis=1)]
-    }
 
     def add_column() -> None:
         name = st.session_state["new-column"].strip()
         if name and not find_column(name, ["roi", *study.samples]):
-            edits.edit_samples(saved, changes)
             edits.edit_samples(saved, {study.rois[0]: {name: ""}})
 
     with st.container(horizontal=True):
-        st.button(
-            "Save changes",
-            type="primary",
-            disabled=not changes,
-            on_click=edits.edit_samples,
-            args=[saved, changes],
-        )
         with st.popover("Add a column"), st.form("add-column", border=False, clear_on_submit=True):
             st.text_input("Column name", key="new-column", placeholder="condition", max_chars=60)
             st.form_submit_button("Add", on_click=add_column)
@@ -66,6 +45,22 @@ def samples_tab(study: Study) -> None:
                 st.button("Discard", on_click=edits.discard_sample_edits, args=[saved])
     if failure := st.session_state.pop(_FAILURE, None):
         st.error(plain(failure), icon=":material/error:")
+
+    table = study.samples.dropna(axis=1, how="all")
+    with st.form("samples", border=False):
+        changed = st.data_editor(
+            table,
+            key=session.key(f"samples-{table_digest(table.reset_index())}"),
+            disabled=["_index", "pixel_size_um"],
+            height="content" if len(table) <= 15 else 530,
+        )
+        if st.form_submit_button("Save changes", type="primary"):
+            new = changed.drop(columns="pixel_size_um", errors="ignore").fillna("").astype(str)
+            differs = new != table[new.columns]
+            rois = table.index[differs.any(axis=1)]
+            edits.edit_samples(saved, {roi: dict(new.loc[roi, differs.loc[roi]]) for roi in rois})
+            st.toast("The samples are saved.")
+            st.rerun()
 
 
 def _add_sheet(key: str) -> None:

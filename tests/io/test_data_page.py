@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cellecm_core.workflow.studies import load_study, open_saved
-from tests.io.cohorts import assert_places, cell_table, write
+from tests.io.cohorts import assert_places, cell_table, types_by_id, write
 from tests.support.dashboard import go_to, settle
 from tests.support.pages import labelled, open_page, text_of
 
@@ -68,7 +68,7 @@ def test_the_gallery_is_paged_and_searchable(save, tmp_path):
 def test_every_tab_copes_with_images_and_no_cells(save, cohort, tab_name):
     (cohort / "cells.csv").unlink()
     shutil.rmtree(cohort / "masks")
-    page = open_page("data", saved := save(cohort))
+    page = open_page("data", saved := save(cohort, accept=["no-cells"]))
     page.session_state[f"{saved.id}-data-tab"] = tab_name
     assert not page.run().exception
     assert not page.error
@@ -113,3 +113,37 @@ def test_from_masks_to_named_types_to_a_graph(
         ["CD20_Dy161", "CD3_Er170", "CD11b_Sm149"]
     ]
     assert list(means.mean().idxmax()) == ["B cell", "T cell", "Myeloid"]
+
+
+@pytest.mark.browser
+def test_tables_are_edited_and_labels_imported(save, cohort, server, tab, tmp_path):
+    def type_into(column_share, text):
+        grid = tab.locator(".dvn-scroller").filter(visible=True).first
+        place = {"x": grid.bounding_box()["width"] * column_share, "y": 50}
+        grid.click(position=place)
+        tab.wait_for_timeout(600)
+        tab.keyboard.press("Enter")
+        tab.locator(".gdg-input").fill(text)
+
+    def click(role, name):
+        tab.get_by_role(role, name=name, exact=True).click(delay=80)
+        settle(tab)
+
+    saved = save(cohort)
+    tab.goto(server)
+    click("tab", "Cell types")
+    type_into(0.6, "None")
+    click("button", "Save types")
+    assert open_saved(saved).cell_types == ("None", "T cell")
+    assert open_saved(saved).immune_types == ("T cell",)
+
+    click("radio", "Import")
+    labels = write(tmp_path / "labels.csv", "ROI;Cell ID;Phenotype\n1;40;Mast\n")
+    tab.get_by_test_id("stMain").locator("input[type=file]").set_input_files(labels)
+    click("button", "Use as cell types")
+    assert types_by_id(open_saved(saved))[40] == "Mast"
+
+    click("tab", "Samples")
+    type_into(0.2, "008")
+    click("button", "Save changes")
+    assert list(load_study(saved.folder).samples["subject"]) == ["008", "008"]

@@ -107,6 +107,12 @@ def test_qupath(tmp_path, marker):
     assert load_study(path, compartment="nucleus").cells["CD3"].iloc[0] == -1
 
 
+def test_each_core_of_a_qupath_tma_is_an_roi(tmp_path):
+    table = renamed("TMA core", "Object ID", "Centroid X px", "Centroid Y px", "Class")
+    path = write(tmp_path / "tma.csv", table.assign(Image="slide.qptiff", ROI="Polygon"))
+    assert_places(load_study(path, pixel_size_um=0.5))
+
+
 def test_halo(tmp_path):
     cells = cell_table()
     table = {

@@ -195,6 +195,17 @@ def test_damage_found_only_when_decoding_names_the_file(cohort):
         study.images["002"].read(["Collagen"])
 
 
+def test_a_missing_cell_table_is_named(cohort):
+    (cohort / "cells.csv").unlink()
+    shutil.rmtree(cohort / "masks")
+    assert "Add cells.csv" in refusal(cohort)
+
+
+def test_case_or_control_is_no_patient(cohort):
+    write(cohort / "samples.csv", "roi,case\n001,1\n002,1\n")
+    assert list(load_study(cohort, pixel_size_um=0.5).samples["subject"]) == ["001", "002"]
+
+
 def test_a_truncated_table_names_its_line(cohort):
     path = cohort / "cells.csv"
     path.write_bytes(path.read_bytes()[:-12])

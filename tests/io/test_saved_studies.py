@@ -9,7 +9,7 @@ import pytest
 
 from cellecm_core.errors import InputError
 from cellecm_core.io import limits
-from cellecm_core.workflow import edits
+from cellecm_core.workflow import archive, edits
 from cellecm_core.workflow.studies import (
     add_sheet,
     input_files,
@@ -23,9 +23,9 @@ from tests.io.cohorts import assert_places, cell_table, image, notes, refusal, t
 
 def zipped(files):
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
+    with zipfile.ZipFile(buffer, "w") as packed:
         for name, content in files.items():
-            archive.writestr(name, content)
+            packed.writestr(name, content)
     return buffer
 
 
@@ -98,6 +98,18 @@ def test_edits_apply_when_the_saved_folder_is_opened(save, cohort):
     assert study.samples.at["001", "days"] == "3"
     edits.undo_types(saved)
     assert types_by_id(open_saved(saved))[7] == "T cell"
+
+
+def test_text_ids_keep_their_labels_and_digest_in_a_job(save, tmp_path):
+    table = pd.DataFrame(
+        {"cell_id": [f"id-{n}" for n in range(6000)], "x_um": range(6000), "y_um": 0}
+    )
+    saved = save(write(tmp_path / "alone" / "cells.csv", table))
+    label_by_id(saved)
+    study = open_saved(saved)
+    assert types_by_id(study, "cells")["id-5999"] == "was id-5999"
+    archive.save(tmp_path / "study.zip", study)
+    assert archive.load(tmp_path / "study.zip").digest("cells") == study.digest("cells")
 
 
 def test_a_sheet_that_does_not_fit_is_not_kept(save, cohort):
