@@ -37,6 +37,12 @@ def read(path: Path) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
+def is_synthetic(path: Path) -> bool:
+    """Whether CellECM exported it from a simulated cohort."""
+    with _opened(path) as data:
+        return bool(data.uns.get("cellecm", {}).get("synthetic"))
+
+
 def _spatial_key(data: Any) -> str | None:
     return next((key for key in ("spatial", "X_spatial") if key in data.obsm), None)
 

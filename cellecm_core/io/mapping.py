@@ -95,7 +95,10 @@ def ask_when_unsure(
 ) -> None:
     """A role with no column is fine, unless some column of another name could be playing it."""
     taken = {*mapping.values(), roles.ROW_NAMES, *roles.candidates("subject", table)}
-    taken |= {*roles.candidates("roi", table), roles.find_column(given.get("subject", ""), table)}
+    taken |= {
+        *roles.candidates("roi", table),
+        roles.find_column(given.get("subject", ""), table) or "",
+    }
     free = [c for c in table if c not in taken and not _CONTEXT.fullmatch(simple(c))]
     for role, purpose in _ROLE_WORDS.items():
         if role in {*mapping, *given} or (role == "roi" and table[SOURCE_FILE].nunique() > 1):

@@ -30,7 +30,8 @@ def pixel_sizes(
         "steinbock's images.csv": _in_image_table(image_table, list(samples.index)),
         "the image files": pd.Series(in_headers, dtype=float),
     }
-    sizes, used = pd.Series(np.nan, samples.index), []
+    sizes = pd.Series(np.nan, samples.index)
+    used: list[str] = []
     for source, values in stated.items():
         values = values.reindex(samples.index)
         if len(differs := values[(values / sizes - 1).abs() > 0.02]):

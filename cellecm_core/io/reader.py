@@ -9,6 +9,7 @@ import pandas as pd
 
 from cellecm_core.errors import InputError, listing
 from cellecm_core.io import checks, labels
+from cellecm_core.io.anndata_table import is_synthetic
 from cellecm_core.io.cells import CellTable, read_cells
 from cellecm_core.io.findings import Findings, counted
 from cellecm_core.io.image_sets import open_images, open_masks
@@ -96,13 +97,14 @@ def _read(
     roi = cells["roi"].cat.set_categories(rois)
     scale = 1.0 if table.in_microns else sizes[rois].to_numpy()[roi.cat.codes]
     cells["x_um"], cells["y_um"] = (cells.pop(axis).to_numpy(float) * scale for axis in "xy")
+    exports = [path for path in layout.cell_tables if path.suffix == ".h5ad"]
     study = Study.assemble(
         source.name if source.is_dir() else table_stem(source),
         cells,
         samples.assign(pixel_size_um=sizes).rename_axis("roi").reset_index(),
         images=images.images,
         ecm_markers=ecm_markers,
-        synthetic=layout.synthetic,
+        synthetic=layout.synthetic or any(map(is_synthetic, exports)),
     )
     if absent := [roi for roi in rois if roi not in study.rois]:
         findings.note(f"Left out, with an empty mask and no image: {listing(absent)}.")

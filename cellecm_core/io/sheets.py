@@ -78,6 +78,8 @@ def joined_sheets(
             continue
         if not matched(sheets[path][key], subjects):
             subjects = pd.Series(samples.index, samples.index)
+        if simple(key) != simple(subject or ""):
+            findings.note(f"'{key}' in {path.name} is matched to '{subjects.name or 'roi'}'.")
         before = set(samples.index)
         samples = _join(samples, subjects, path, sheets[path], key, findings, keep_key=not subject)
         if subject:
@@ -155,7 +157,13 @@ def _subject_key(
 ) -> str | None:
     names = [given.get("subject"), column, *roles.candidates("subject", sheet), *_VAGUE_SUBJECTS]
     keys = (roles.find_column(name, sheet) for name in names if name)
-    return next((key for key in keys if key and set(matched(sheet[key], subjects)) - {""}), None)
+    # Image numbers would match patient numbers by chance, unless the two lists are the same.
+    by_chance = column is None and subjects.str.isdigit().all()
+    for key in filter(None, keys):
+        found = set(matched(sheet[key], subjects)) - {""}
+        if found and not (by_chance and not len(found) == len(subjects) == len(sheet)):
+            return key
+    return None
 
 
 def _any_key(sheet: pd.DataFrame, rois: list[str]) -> str | None:

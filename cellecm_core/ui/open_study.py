@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable
 from pathlib import Path
+from typing import Literal
 
 import streamlit as st
 
@@ -110,9 +111,9 @@ def _upload_key(name: str) -> str:
     return f"upload-{name}-{st.session_state.get(_UPLOADS, 0)}"
 
 
-def _uploader(label: str, kind: bool | str) -> None:
+def _uploader(label: str, kind: Literal[True, "directory"]) -> None:
     key = _upload_key(str(kind))
-    files = st.file_uploader(label, accept_multiple_files=kind, key=key)  # type: ignore[call-overload]
+    files = st.file_uploader(label, accept_multiple_files=kind, key=key)
 
     def uploaded() -> SavedStudy:
         st.session_state[_UPLOADS] = st.session_state.get(_UPLOADS, 0) + 1

@@ -138,8 +138,10 @@ def _with_types(study: Study, labels: pd.DataFrame, history: list[str]) -> Study
     both = pd.api.types.union_categoricals([pd.Categorical(then["cell_type"]), others.array])
     types = both.take(np.arange(len(cells)) + len(cells) * ~holds)
     rest = {field.name: getattr(study, field.name) for field in fields(study)}
-    changed = {"cells": cells.assign(cell_type=types), "samples": study.samples.reset_index()}
-    return Study.assemble(**rest | changed | {"notes": tuple(notes)})
+    rest.update(
+        cells=cells.assign(cell_type=types), samples=study.samples.reset_index(), notes=tuple(notes)
+    )
+    return Study.assemble(**rest)
 
 
 def _with_sample_values(study: Study, values: dict[str, dict[str, str]]) -> Study:

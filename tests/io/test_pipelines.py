@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from cellecm_core.cli import main
 from cellecm_core.workflow.studies import load_study
 from tests.io.cohorts import (
     CELLS,
@@ -207,3 +208,11 @@ def test_a_lone_table_takes_only_what_belongs_to_it(cohort):
     write(cohort / "holiday" / "cells.csv", "x,y\n1,2\n")
     study = load_study(cohort / "cells.csv")
     assert (study.rois, study.ecm_markers) == (ROIS, ("Collagen",))
+
+
+def test_our_own_export_opens_again(small_lung_folder, tmp_path):
+    assert main(["export", str(small_lung_folder), "--format", "h5ad", "--out", str(tmp_path)]) == 0
+    original, again = load_study(small_lung_folder), load_study(next(tmp_path.glob("*.h5ad")))
+    pd.testing.assert_frame_equal(again.cells[list(original.cells)], original.cells)
+    assert again.samples["condition"].equals(original.samples["condition"])
+    assert again.synthetic

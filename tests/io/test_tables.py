@@ -102,6 +102,14 @@ def test_rows_that_disagree_about_a_patient_are_named(cohort):
     assert "several rows for patient 007, which disagree in 'time': 10, 11" in refusal(cohort)
 
 
+def test_image_numbers_are_not_taken_for_patient_numbers(cohort):
+    (cohort / "samples.csv").unlink()
+    write(cohort / "clinical.csv", "patient,time\n1,10\n2,5\n3,7\n")
+    study = load_study(cohort, pixel_size_um=0.5)
+    assert "time" not in study.samples
+    assert "clinical.csv names no ROI or subject" in notes(study)
+
+
 def test_a_sheet_of_another_study_is_refused(cohort):
     write(cohort / "samples.csv", "roi,age\nA,1\nB,2\n")
     assert "No row of" in refusal(cohort, pixel_size_um=0.5)
