@@ -10,6 +10,7 @@ _HOMES = {
     "InputError": "errors",
     "Study": "study",
     "load_study": "workflow.studies",
+    "cluster_cells": "analysis.cell_typing",
     "GraphSettings": "graph.settings",
     "build_graphs": "graph.build",
     "ecm_clusters": "graph.clusters",
