@@ -59,7 +59,6 @@ with right, explained_errors():
     result = survival_page.answer_section(study, outcomes, settings)
 if result:
     survival_page.results_section(result)
-higine = result.higine if result else None
-survival_page.tissue_section(study, settings, higine)
-survival_page.models_section(study, higine)
+survival_page.tissue_section(study, settings, result)
+survival_page.models_section(study, result.higine if result else None)
 reproduce("survival", "predict_outcomes", settings)

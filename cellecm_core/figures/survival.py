@@ -44,7 +44,7 @@ def predict_outcomes_figures(result: SurvivalResult, style: Style) -> list[Chart
         ends = [tissue.roi_windows(style.study, result.settings, roi) for roi in rois]
         figures += [
             tissue.hierarchy_view(ends[1], tissue.central_window(ends[1]), style),
-            tissue.risk_view(ends, higine.windows, style),
+            tissue.risk_view(ends, higine.windows, style, has_signal=has_signal(result)),
             models.traits_chart(higine.traits, style, has_signal=has_signal(result)),
         ]
     return figures

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from cellecm_core.survival.analysis import SurvivalResult
 
 LOW_RISK, HIGH_RISK = GROUP_COLOURS[:2]
+NO_SIGNAL = " HiGINE did not beat chance here, so this may be noise that it fitted."
 
 _PLOT_PX, _AXIS_PX, _ROW_PX = 270, 74, 20
 _HOW_TO_READ = "Bands are 95% intervals and ticks are censored patients."

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from cellecm_core.figures.chart import Chart, new_figure
 from cellecm_core.figures.style import ACCENT, GREY, Style, plotly_text
-from cellecm_core.figures.survival_curves import HIGH_RISK, LOW_RISK, p_text, ratio_text
+from cellecm_core.figures.survival_curves import HIGH_RISK, LOW_RISK, NO_SIGNAL, p_text, ratio_text
 from cellecm_core.survival.comparison import FORCED_GAIN, GAIN, earned_no_weight, gain_text
 from cellecm_core.survival.roster import model_name
 
@@ -147,12 +147,11 @@ def traits_chart(traits: pd.DataFrame, style: Style, *, has_signal: bool) -> Cha
         "<extra></extra>",
     )
     figure.update_yaxes(type="category", autorange="reversed", showgrid=False)
-    warning = " HiGINE did not beat chance here, so this describes noise that it fitted."
     return Chart(
         "What sets high-risk windows apart",
         "The riskiest quarter of windows against the safest. Bars to the right are commoner in "
         "high-risk windows; contacts are relative to what the shares would give."
-        + warning
+        + NO_SIGNAL
         * (not has_signal),
         figure,
         traits,

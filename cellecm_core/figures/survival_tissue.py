@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.figures.style import EDGE_COLOURS, GREY, Style
+from cellecm_core.figures.survival_curves import NO_SIGNAL
 from cellecm_core.figures.tissue import Links, Marks, Panel, TissueView
 from cellecm_core.study import Study
 from cellecm_core.survival.settings import WindowSettings
@@ -59,7 +60,9 @@ def hierarchy_view(windows: Windows, window: int, style: Style) -> TissueView:
     )
 
 
-def risk_view(rois: Sequence[Windows], scored: pd.DataFrame, style: Style) -> TissueView:
+def risk_view(
+    rois: Sequence[Windows], scored: pd.DataFrame, style: Style, *, has_signal: bool
+) -> TissueView:
     """`scored` is the cohort's table of windows with their `risk`."""
     cuts = scored["risk"].quantile(np.arange(1, 5) / 5).to_numpy()
     panels = []
@@ -83,7 +86,7 @@ def risk_view(rois: Sequence[Windows], scored: pd.DataFrame, style: Style) -> Ti
     return TissueView(
         "Risk map",
         "Each cell has the mean out-of-fold risk of the windows that hold it, in fifths of the "
-        "cohort's windows.",
+        "cohort's windows." + NO_SIGNAL * (not has_signal),
         panels,
     )
 

@@ -108,7 +108,8 @@ def results_section(result: SurvivalResult) -> None:
         show(lambda style: models.ablation_table(result), "ablations")
 
 
-def tissue_section(study: Study, settings: SurvivalSettings, higine: HigineDetails | None) -> None:
+def tissue_section(study: Study, settings: SurvivalSettings, result: SurvivalResult | None) -> None:
+    higine = result.higine if result else None
     rois = tissue.rois_by_risk(higine.windows) if higine else rois_with_cells(study)
     try:
         check_size(study, settings)
@@ -137,8 +138,9 @@ def tissue_section(study: Study, settings: SurvivalSettings, higine: HigineDetai
         count, central = len(cut[0].table), tissue.central_window(cut[0])
         window = st.number_input(f"Window (of {count})", 1, count, central + 1) - 1
     show(partial(tissue.hierarchy_view, cut[0], window), "hierarchy", height=_TISSUE_PX)
-    if higine:
-        show(partial(tissue.risk_view, cut, higine.windows), "risk-map", height=_TISSUE_PX)
+    if result and higine:
+        risk_map = partial(tissue.risk_view, cut, higine.windows, has_signal=has_signal(result))
+        show(risk_map, "risk-map", height=_TISSUE_PX)
 
 
 def models_section(study: Study, higine: HigineDetails | None) -> None:
