@@ -7,8 +7,10 @@ import pytest
 from cellecm_core import InputError, Study, classify, dask_cluster, load_study
 from cellecm_core.cli import main
 from cellecm_core.figures.classify import classify_figures, classify_methods
+from cellecm_core.figures.network_validation import noise_chart
 from cellecm_core.figures.style import Style
 from cellecm_core.learning.inputs import edge_type_totals, graph_part, with_noise
+from cellecm_core.learning.noise_curve import NOISE_LEVELS, noise_curve
 from cellecm_core.learning.settings import ClassifySettings
 from cellecm_core.learning.target import read_target
 from cellecm_core.workflow import cache
@@ -158,6 +160,14 @@ def test_parts_keep_only_their_edges_and_noise_keeps_the_composition(lung_graph)
     noisy, cells = with_noise(lung_graph, 0.5, [0]), lung_graph.n_cells
     assert sorted(noisy.label[:cells]) == sorted(lung_graph.label[:cells])
     assert 0.35 < np.mean(noisy.label[:cells] != lung_graph.label[:cells]) <= 0.5
+
+
+def test_the_noise_curve_falls_from_certainty_to_chance():
+    table = noise_curve(paired_cells(subjects=10), epochs=1, folds=2).table
+    f1 = table[table["model"] == "gnn"].set_index("noise")["f1"]
+    assert list(f1.index) == list(NOISE_LEVELS)
+    assert f1[0] == 1 and f1[1] < 0.8
+    assert len(noise_chart(table, 0.4).figure.data) == 4
 
 
 def test_report_figures_can_hide_every_name(pairs_result):
