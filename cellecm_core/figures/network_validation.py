@@ -35,11 +35,11 @@ def truth_view(
         ends = planted.get(style.study.samples.at[graph.roi, "condition"], ())
         codes = sorted(map(truth.labels.index, ends)) or [-1, -1]
         edges = truth.pairs()[(np.sort(truth.label[truth.pairs()]) == codes).all(axis=1)]
-        band = Links("Planted contact", _TRUTH_COLOUR, edges, 9 if result else 4, 0.9, on_top=True)
+        band = Links("Planted contact", _TRUTH_COLOUR, edges, 9 if result else 6, 0.9, on_top=True)
         panels.append(
             explanation_panel(result, graph, style, top_share, beneath=[band])
             if result
-            else graph_panel(graph, style, label_marks(graph, style, opacity=0.7), [band])
+            else graph_panel(graph, style, label_marks(graph, style, opacity=0.4), [band])
         )
     if result is None:
         caption = "Yellow edges are the planted difference; noise shuffles the nodes' labels."
