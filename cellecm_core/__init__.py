@@ -26,6 +26,7 @@ _HOMES = {
     "classify": "learning.classify",
     "predict": "learning.predict",
     "predict_outcomes": "survival.analysis",
+    "noise_curve": "learning.noise_curve",
     "survival_curves": "survival.groupings",
     "build_report": "report.contents",
     "dask_cluster": "workflow.cluster",

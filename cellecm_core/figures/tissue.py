@@ -102,8 +102,11 @@ class TissueView:
 
 def roi_title(roi: str, style: Style) -> str:
     """The ROI's name with its condition, where the study has one."""
-    conditions = [style.study.samples.at[roi, name] for name in style.study.grouping_columns[:1]]
-    return " · ".join(filter(None, [style.roi(roi), *conditions]))
+    column = next(iter(style.study.grouping_columns), "")
+    value = style.study.samples.at[roi, column] if column else ""
+    # A bare 0 or "yes" says nothing without its column.
+    condition = value if len(value) > 3 else f"{column} {value}"
+    return f"{style.roi(roi)} · {condition}" if value else style.roi(roi)
 
 
 def example_rois(style: Style) -> list[str]:
@@ -130,10 +133,14 @@ def label_marks(
 
 
 def kind_links(graph: RoiGraph, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> list[Links]:
-    opacities: dict[EdgeKind, float] = {"ecm-ecm": 0.45, "cell-ecm": 0.8, "cell-cell": 0.9}
+    strokes: dict[EdgeKind, tuple[float, float]] = {
+        "ecm-ecm": (1.0, 0.45),
+        "cell-ecm": (1.0, 0.8),
+        "cell-cell": (1.3, 1.0),
+    }
     return [
-        Links(f"{EDGE_NAMES[kind]} edge", EDGE_COLOURS[kind], graph.edges[kind], opacity=opacity)
-        for kind, opacity in opacities.items()
+        Links(f"{EDGE_NAMES[kind]} edge", EDGE_COLOURS[kind], graph.edges[kind], width, opacity)
+        for kind, (width, opacity) in strokes.items()
         if kind in kinds and len(graph.edges[kind])
     ]
 

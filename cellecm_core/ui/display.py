@@ -17,6 +17,7 @@ from cellecm_core.ui.viewer import tissue_viewer
 
 # The figure menu downloads with a title, on white, and at print resolution.
 _UNUSED_TOOLS = ["toImage", "lasso2d", "select2d"]
+_ROWS_WITHOUT_SCROLLING = 20
 
 
 def page_style() -> Style:
@@ -49,7 +50,8 @@ def show(
         if isinstance(shown, TissueView):
             tissue_viewer(shown, key, synthetic=style.study.synthetic, height=height)
         elif shown.figure is None:
-            st.dataframe(shown.table, hide_index=True)
+            short = len(shown.table) <= _ROWS_WITHOUT_SCROLLING
+            st.dataframe(shown.table, hide_index=True, height="content" if short else "auto")
         else:
             event: Any = st.plotly_chart(
                 shown.figure,

@@ -34,7 +34,7 @@ def job_result(
         job.start()
     elif state != "running":
         if state == "failed":
-            st.error(plain(f"The job failed. {job.failure()}"), icon=":material/error:")
+            st.error(plain(job.failure()), icon=":material/error:")
         elif state == "cancelled":
             st.info("The job was cancelled.", icon=":material/cancel:")
         label = plain(action) if state == "new" else "Run again"

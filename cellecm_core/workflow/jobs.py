@@ -64,7 +64,7 @@ class Job(Generic[R]):
         return Progress(**self._read(PROGRESS))
 
     def failure(self) -> str:
-        stopped = "The job was stopped from outside, perhaps for lack of memory or by a shutdown."
+        stopped = "The job failed: it was stopped from outside, as by a shutdown or lack of memory."
         return self._read(FAILURE).get("message", stopped)
 
     def start(self) -> None:

@@ -93,7 +93,7 @@ def run(folder: Path) -> None:
         write_json(folder / jobs.FAILURE, {"message": str(error)})
     except Exception as error:
         traceback.print_exc()
-        message = f"{type(error).__name__}: {error}. Details are in {folder / jobs.LOG}."
+        message = f"The job failed with {error!r}. Details are in {folder / jobs.LOG}."
         write_json(folder / jobs.FAILURE, {"message": message})
     finally:
         (folder / jobs.STUDY).unlink(missing_ok=True)
