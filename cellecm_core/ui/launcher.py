@@ -17,7 +17,8 @@ def run_dashboard(options: dict[str, object]) -> None:
     from streamlit.web import cli
 
     # Streamlit asks an outside service for this machine's address when it meets an unknown origin.
-    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+    for lookup in ("get_external_ip", "get_internal_ip"):
+        setattr(net_util, lookup, lambda: None)
     # As a flag, loopback also beats a STREAMLIT_SERVER_ADDRESS meant for some other app.
     options = {"server.address": LOOPBACK[0], **options}
     flags = [

@@ -24,7 +24,9 @@ from tests.support.dashboard import go_to, settle
 from tests.support.pages import labelled, open_page
 
 
-def test_the_command_runs_the_quick_analyses_and_states_their_settings(small_lung_folder, tmp_path):
+def test_the_command_runs_the_quick_analyses_and_states_their_settings(
+    workspace, small_lung_folder, tmp_path
+):
     words = ["--dmax-cc", "21", "--k", "3", "--permutations", "200", "--k-ecm", "auto"]
     assert main(["report", str(small_lung_folder), "--out", str(tmp_path), *words]) == 0
     html = (tmp_path / "report.html").read_text()
