@@ -65,8 +65,9 @@ def _sliders(bench, browser, folder, name, theirs=None):
             tab.goto(f"{address}/graph")
             tab.wait_for_selector("canvas[data-paints]")
             for label, target in (("Dmax_CC", 0.5), ("Dmax_CE", 0.5), ("K_ECM", 2), ("P_size", 2)):
-                # Every move reaches a value that is not in the cache.
-                times = [dashboard.nudge_slider(tab, label, "ArrowRight") for _ in range(3)]
+                # Every move reaches a new value: one step of P_size may round to the same pixels.
+                key = "PageUp" if label == "P_size" else "ArrowRight"
+                times = [dashboard.nudge_slider(tab, label, key) for _ in range(3)]
                 work = f"{label} slider to picture, {name}"
                 yield Row(work, statistics.median(times), "Mantpy", theirs, f"under {target} s")
             tab.close()

@@ -31,7 +31,7 @@ def write_graph_tables(cohort: CohortGraph, clusters: EcmClusters | None, out: P
                     advance()
 
             numbered = enumerate(parts())
-            while batch := list(islice(numbered, 2 * worker_count())):
+            while batch := list(islice(numbered, 4 * worker_count())):
                 yield from map_tasks(
                     lambda part: csv_bytes(part[1]().round(6), header=not part[0]), batch
                 )
@@ -48,8 +48,11 @@ def _node_parts(graph: RoiGraph) -> Iterator[Part]:
 
 
 def _edge_parts(graph: RoiGraph) -> Iterator[Part]:
+    if sum(map(len, graph.edges.values())) <= _ROWS_AT_ONCE:
+        yield graph.edge_table
+        return
     no_edges = {kind: pairs[:0] for kind, pairs in graph.edges.items()}
     for kind, pairs in graph.edges.items():
-        for start in range(0, len(pairs) or 1, _ROWS_AT_ONCE):
+        for start in range(0, len(pairs), _ROWS_AT_ONCE):
             some = {**no_edges, kind: pairs[start : start + _ROWS_AT_ONCE]}
             yield replace(graph, edges=some).edge_table

@@ -100,19 +100,13 @@ def nudge_slider(tab, label, key):
     """Moves a slider one step, and returns the seconds until the tissue is painted again."""
     settle(tab)
     canvas = tab.locator("canvas[data-paints]").first
-    painted = canvas.get_attribute("data-paints")
+    handle, painted = canvas.element_handle(), canvas.get_attribute("data-paints")
     slider = tab.get_by_test_id("stSlider").filter(has_text=label).get_by_role("slider")
     slider.focus()
     started = time.perf_counter()
     slider.press(key)
-    canvas.evaluate(
-        """(canvas, before) => new Promise((done) => {
-            const waiting = () => canvas.dataset.paints === before;
-            const check = () => requestAnimationFrame(waiting() ? check : done);
-            check();
-        })""",
-        painted,
-    )
+    repainted = "([canvas, before]) => canvas.dataset.paints !== before"
+    tab.wait_for_function(repainted, arg=[handle, painted])
     return time.perf_counter() - started
 
 
