@@ -35,11 +35,14 @@ with st.container(horizontal=True, vertical_alignment="center"):
     pictures = graph_page.image_picker(study, rois)
 
 # Only the ROIs on screen are built before the picture goes out; the cohort follows below.
-clusters = clusters_if_any(study, settings)
-graphs = [roi_graph(study, roi, clusters, settings) for roi in rois]
+with st.spinner("Reading the images and building the graph", show_time=True):
+    clusters = clusters_if_any(study, settings)
+    graphs = [roi_graph(study, roi, clusters, settings) for roi in rois]
 show(lambda style: graph_view(graphs, style, layers, pictures), "graph")
 
 if clusters:
     graph_page.cluster_section(study, clusters, settings)
-graph_page.statistics_section(study, graph_statistics(study, settings))
+with st.spinner("Measuring the whole cohort", show_time=True):
+    statistics = graph_statistics(study, settings)
+graph_page.statistics_section(study, statistics)
 reproduce("graph", "build_graphs", settings)

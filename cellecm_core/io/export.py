@@ -10,6 +10,7 @@ from scipy import sparse
 from cellecm_core.analysis.niches import find_niches
 from cellecm_core.figures.style import Style
 from cellecm_core.graph.build import build_graphs
+from cellecm_core.graph.limits import check_roi_size
 from cellecm_core.graph.model import EDGE_KINDS, CohortGraph, RoiGraph
 from cellecm_core.io.export_settings import ExportSettings
 from cellecm_core.io.file_names import distinct_stems
@@ -23,9 +24,17 @@ from cellecm_core.workflow.settings import Settings
 if TYPE_CHECKING:
     import anndata
 
+# NetworkX needs about a kilobyte for each edge.
+_MOST_NODES = {"h5ad": 3_000_000, "pyg": 3_000_000, "graphml": 300_000}
+
+
+def check_exportable(study: Study, settings: ExportSettings) -> None:
+    check_roi_size(study, settings, _MOST_NODES[settings.format], f"Export as {settings.format}")
+
 
 def export_graphs(study: Study, settings: ExportSettings, out: Path) -> list[Path]:
     """Writes one h5ad file, or a file per ROI with `rois.csv` to say which is which."""
+    check_exportable(study, settings)
     if settings.format == "h5ad":
         with stage("Writing"), replacing(out / "cellecm.h5ad") as scratch:
             to_anndata(study, settings).write_h5ad(scratch, compression="lzf")

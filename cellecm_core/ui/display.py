@@ -40,7 +40,8 @@ def show(
     names. `height` caps a tissue view.
     """
     style = style or page_style()
-    shown = build(style)
+    with st.spinner("Drawing"):
+        shown = build(style)
     points: list[dict[str, Any]] = []
     with st.container(gap="xsmall"):
         with st.container(horizontal=True, vertical_alignment="center", wrap=False):

@@ -76,7 +76,8 @@ def image_picker(study: Study, rois: list[str]) -> list[Picture | None]:
             **controls.remembered("contrast", (0, 100)),
         )
     contrast = black / 100, full / 100
-    return [composite(study, roi, channels, contrast=contrast) for roi in rois] if shown else []
+    with st.spinner("Reading the image"):
+        return [composite(study, roi, channels, contrast=contrast) for roi in rois] if shown else []
 
 
 def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings) -> None:

@@ -9,14 +9,16 @@ import streamlit as st
 
 from cellecm_core.analysis.niches import find_niches
 from cellecm_core.analysis.settings import NicheSettings
+from cellecm_core.errors import InputError
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.io.export import export_graphs
+from cellecm_core.io.export import check_exportable, export_graphs
 from cellecm_core.io.export_settings import ExportSettings
 from cellecm_core.io.file_names import file_stem
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.login import signed_in_user
 from cellecm_core.ui.reproduce import recipe
+from cellecm_core.ui.text import plain
 from cellecm_core.workflow import lab
 from cellecm_core.workflow.packing import SUFFIX, models_of, pack_study, packed_bytes
 from cellecm_core.workflow.recipes import command_line, python_script
@@ -49,6 +51,13 @@ def _export(study: Study) -> ExportSettings:
     shown = NicheSettings(**saved.read(LAST_SHOWN).get("find_niches", {}))
     settings = ExportSettings.of(shown, **dict(controls.current(GraphSettings)), format=chosen)
     settings = settings.but(niches=find_niches.cached(study, settings) is not None)
+    try:
+        check_exportable(study, settings)
+    except InputError as error:
+        st.info(plain(error))
+        return settings
+    if chosen == "graphml":
+        st.caption("GraphML is slow to write: allow a minute for a few million edges.")
     st.caption(
         "With the current graph settings"
         + (" and niches." if settings.niches else ". Open the Niches page first to include niches.")

@@ -15,6 +15,8 @@ from cellecm_core.workflow import archive
 from cellecm_core.workflow.places import cache_folder
 
 MEMORY_BYTES = 600_000_000
+# Larger results, such as the patches of hundreds of ROIs, are read from disk when needed.
+_LARGE_BYTES = 250_000_000
 DEFAULT_DISK_GB = 5
 
 
@@ -55,7 +57,8 @@ def fetch(path: Path) -> Any:
         return None
     with suppress(OSError):
         os.utime(path)
-    remember(path, value)
+    if _size_bytes(value) <= _LARGE_BYTES:
+        remember(path, value)
     return value
 
 
@@ -66,10 +69,11 @@ def remember(path: Path, value: object) -> None:
 
 def store(path: Path, value: object) -> None:
     """A full or read-only disk costs only the time to compute the result again."""
-    remember(path, value)
     with suppress(OSError):
         archive.save(path, value)
         _trim(path.parent)
+    if _size_bytes(value) <= _LARGE_BYTES or not path.is_file():
+        remember(path, value)
 
 
 def forget_memory() -> None:

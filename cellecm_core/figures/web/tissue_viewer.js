@@ -20,6 +20,8 @@ function element(parent, tag, className = "", text = "") {
 }
 
 async function decodeImage(url, previous) {
+  // A pin may come from someone else's packed study, and must not make the browser fetch anything.
+  if (!url.startsWith("data:image/")) throw new Error("A tissue picture must be embedded.");
   const image = previous?.src === url ? previous : Object.assign(new Image(), { src: url });
   await image.decode();
   return image;
