@@ -1,7 +1,7 @@
 import streamlit as st
 
 from cellecm_core.survival.outcomes import IncompletePatientsError, read_outcomes
-from cellecm_core.survival.settings import SurvivalSettings
+from cellecm_core.survival.settings import SurvivalCommandSettings, SurvivalSettings
 from cellecm_core.survival.sheet import PatientSheet
 from cellecm_core.ui import controls, survival_controls, survival_page
 from cellecm_core.ui.frame import explained_errors, heading
@@ -51,14 +51,15 @@ except IncompletePatientsError as error:
     st.stop()
 
 survival_page.counts_section(outcomes)
-result = None
+curves = result = None
 left, right = st.columns(2, gap="large")
 with left, explained_errors():
-    curves_section(study, outcomes, columns)
+    curves = curves_section(study, outcomes, columns)
 with right, explained_errors():
     result = survival_page.answer_section(study, outcomes, settings)
 if result:
     survival_page.results_section(result)
 survival_page.tissue_section(study, settings, result)
 survival_page.models_section(study, result.higine if result else None)
-reproduce("survival", "predict_outcomes", settings)
+flags = SurvivalCommandSettings.of(curves, **dict(settings), train=result is not None)
+reproduce("survival", "predict_outcomes", settings, flags)

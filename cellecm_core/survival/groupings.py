@@ -42,7 +42,6 @@ class GroupedCurves:
 
 @step(version=1)
 def survival_curves(study: Study, settings: CurveSettings) -> GroupedCurves:
-    """Niches and interactions take their default settings here; `curves_of` takes any."""
     outcomes = read_outcomes(study, settings)
     kind, _, name = settings.by.partition(":")
     kind, name = kind.casefold(), name.strip()

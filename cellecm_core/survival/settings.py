@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from cellecm_core.analysis.settings import InteractionSettings, NicheSettings
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.workflow.settings import setting
 
@@ -109,7 +110,7 @@ class SurvivalSettings(WindowSettings):
         return tuple(name for name in MODELS if name in given)
 
 
-class CurveSettings(OutcomeSettings):
+class CurveSettings(OutcomeSettings, NicheSettings, InteractionSettings):
     by: str = setting(
         "",
         "Group by",

@@ -1,5 +1,6 @@
 """Two saved views side by side."""
 
+from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
@@ -71,11 +72,15 @@ def _draw(study: Study, view: View, key: str) -> None:
         own = analysis.step.settings_type(**values)
         if (result := analysis.stored_result(study, own, saved)) is None:
             continue
-        for position in range(_FIGURES_PER_ANALYSIS):
+        figures, own_style = (
+            partial(analysis.figures, result, saved=saved),
+            study_style(study, own, saved),
+        )
+        for position in range(min(len(figures(own_style)), _FIGURES_PER_ANALYSIS)):
+            show(partial(_nth, figures, position), f"{key}-{name}-{position}", style=own_style)
 
-            def build(
-                style: Style, at: int = position, of: object = result, name: str = name
-            ) -> Chart | TissueView:
-                return ANALYSES[name].figures(of, style, saved)[at]
 
-            show(build, f"{key}-{name}-{position}", style=study_style(study, own, saved))
+def _nth(
+    figures: Callable[[Style], list[Chart | TissueView]], position: int, style: Style
+) -> Chart | TissueView:
+    return figures(style)[position]

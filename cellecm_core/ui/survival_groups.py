@@ -8,7 +8,6 @@ import streamlit as st
 
 from cellecm_core.analysis.interactions import measure_interactions
 from cellecm_core.analysis.niches import find_niches
-from cellecm_core.analysis.settings import InteractionSettings, NicheSettings
 from cellecm_core.figures.style import Style
 from cellecm_core.figures.survival_curves import grouped_chart
 from cellecm_core.study import Study
@@ -20,6 +19,7 @@ from cellecm_core.survival.sheet import is_numeric, levels, split_at_column
 from cellecm_core.ui import controls
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.niches_page import niche_style
+from cellecm_core.ui.reproduce import on_screen
 
 _KINDS = {
     "column": "Clinical",
@@ -29,7 +29,9 @@ _KINDS = {
 }
 
 
-def curves_section(study: Study, outcomes: Outcomes, columns: dict[str, pd.Series]) -> None:
+def curves_section(
+    study: Study, outcomes: Outcomes, columns: dict[str, pd.Series]
+) -> CurveSettings:
     kind = st.segmented_control(
         "Group by",
         list(_KINDS),
@@ -42,32 +44,32 @@ def curves_section(study: Study, outcomes: Outcomes, columns: dict[str, pd.Serie
     settings = controls.current(CurveSettings, **dict(outcomes.settings))
     if kind == "niche":
         with st.spinner("Finding niches, with the Niches page's settings."):
-            niches = find_niches(study, controls.current(NicheSettings))
+            niches = find_niches(study, settings, by="")
         style = niche_style(niches)
         name = _pick(row, "Niche", niches.labels, style)
         by = f"niche:{name}"
-        grouped = groupings.niche_curves(outcomes, niches, name, settings.but(by=by))
     elif kind == "interaction":
         with st.spinner("Measuring interactions, with the Interactions page's settings."):
-            found = measure_interactions(study, controls.current(InteractionSettings))
+            found = measure_interactions(study, settings, by="")
         commonest = [*study.cells["cell_type"].value_counts().index, found.labels[-1]]
         pair = _pick(row, "From", found.labels, style, default=commonest[1]) + ">"
         pair += _pick(row, "To", found.labels, style, default=commonest[0])
         by = f"interaction:{pair}"
-        grouped = groupings.interaction_curves(outcomes, found, pair, settings.but(by=by))
     else:
         by = (
             "share:" + _pick(row, "Cell type", study.cell_types, style)
             if kind == "share"
             else _pick_column(row, columns, settings)
         )
-        grouped = groupings.survival_curves(study, settings, by=by)
+    grouped = groupings.survival_curves(study, settings, by=by)
     if by != settings.by:
         controls.store(CurveSettings, by=by)
     if pd.api.types.is_numeric_dtype(grouped.patients["value"]):
         with row:
             controls.setting(CurveSettings, "split", label_visibility="collapsed", width=130)
     show(lambda style: grouped_chart(grouped, style), "kaplan-meier", style=style)
+    on_screen("survival_curves", grouped.settings)
+    return grouped.settings
 
 
 def _pick(row: Any, label: str, among: Sequence[str], style: Style, default: str = "") -> str:

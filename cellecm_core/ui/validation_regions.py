@@ -35,7 +35,7 @@ def render() -> None:
             show(chart, f"regions-{measure}", style=style)
     recipe(
         f"cellecm simulate four-regions --seed {seed} --out four-regions\n"
-        "cellecm niches four-regions --out niches --clustering neighbourhood --graph cell-ecm",
+        "cellecm niches four-regions --out niches --types all",
         "from cellecm_core import recover_regions, simulate_study\n\n"
         f"result = recover_regions(simulate_study('four-regions', {seed}))",
     )

@@ -5,16 +5,18 @@ import shlex
 
 import pandas as pd
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
-from cellecm_core import build_graphs, load_study
+from cellecm_core import build_graphs, load_study, recover_regions, simulate_study, survival_curves
 from cellecm_core.cli import main
 from cellecm_core.figures.style import Style
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.report.analyses import ANALYSES
 from cellecm_core.simulate.survival import survival_cohort
 from cellecm_core.simulate.writer import write_simulation
+from cellecm_core.survival.settings import CurveSettings, SurvivalSettings
 from cellecm_core.ui.session import ON_SCREEN
-from cellecm_core.workflow.stored_settings import SETTINGS, stored_name
+from cellecm_core.workflow.stored_settings import DISPLAY, SETTINGS, stored_name
 from tests.support.pages import labelled, open_page, text_of
 
 GRAPH = {"n_edge": 4, "dmax_cc_um": 21.5, "k_ecm": 5, "dmax_ee_um": 12.0}
@@ -29,7 +31,8 @@ def follow(tmp_path, monkeypatch):
         with monkeypatch.context() as patch:
             patch.chdir(tmp_path)
             patch.setenv("CELLECM_HOME", str(tmp_path / "for-the-command"))
-            assert main(shlex.split(command)[1:]) == 0
+            for line in command.splitlines():
+                assert main(shlex.split(line)[1:]) == 0
             after_command()
             patch.setenv("CELLECM_HOME", str(tmp_path / "for-the-script"))
             (tmp_path / "script.py").write_text(script)
@@ -70,6 +73,31 @@ def test_an_analysis_page(name, function, values, save, awkward_folder, follow, 
             pd.testing.assert_frame_equal(ours.table, again.table)
 
     check(follow(page, lambda: check(analysis.step.cached(study, settings)))["result"])
+
+
+def test_curves_by_niche_before_any_training(save, follow, tmp_path):
+    write_simulation(survival_cohort(patients=40, diameter_um=120), tmp_path / "s")
+    saved = save(tmp_path / "s")
+    store(saved, CurveSettings, {"k": 3, "split": "thirds"})
+    store(saved, SurvivalSettings, {"folds": 2, "models": ["logreg"]})
+    saved.update(DISPLAY, {"survival_kind": "niche"})
+    page = open_page("survival", saved)
+    shown = survival_curves(
+        load_study(saved.folder), page.session_state[ON_SCREEN]["survival_curves"]
+    )
+    assert (shown.settings.k, shown.settings.by) == (3, "niche:IDIN-1")
+    assert follow(page)["survival_curves_result"].patients.equals(shown.patients)
+    written = pd.read_csv(tmp_path / "survival-results" / "groups.csv")
+    assert written["value"].tolist() == pytest.approx(shown.patients["value"].tolist(), nan_ok=True)
+    assert "Survival curves" in labelled(open_page("report", saved).button_group, "Section").options
+
+
+def test_the_validation_page(save, small_lung_folder, follow, tmp_path):
+    page = open_page("validation", save(small_lung_folder))
+    result = follow(page)["result"]
+    assert result.scores.equals(recover_regions(simulate_study("four-regions")).scores)
+    written = pd.read_csv(tmp_path / "niches" / "niches.csv")["niche"]
+    assert any(adjusted_rand_score(written, niches) == 1 for niches in result.niches)
 
 
 def test_the_graph_page(save, small_lung_folder, follow, tmp_path):

@@ -1,5 +1,8 @@
+import json
 from urllib.parse import parse_qs, urlsplit
 
+from cellecm_core import build_report, load_study
+from cellecm_core.report.analyses import ANALYSES, note_shown
 from tests.support.pages import labelled, open_page
 
 
@@ -28,3 +31,21 @@ def test_a_view_is_named_compared_and_restored_by_its_link(save, small_lung_fold
     assert [labelled(page.slider, name).value for name in ("N_edge", "Dmax_CE")] == [9, 7.0]
     page.button(key="Restore-previous").click().run()
     assert [labelled(page.slider, name).value for name in ("N_edge", "Dmax_CE")] == [2, 11.0]
+
+
+def test_every_analysis_can_be_compared_and_reported_under_codes(save, awkward_folder):
+    saved = save(awkward_folder)
+    study = load_study(saved.folder)
+    quick = {"permutations": 100, "trials": 2, "epochs": 2, "folds": 2}
+    analyses = [one for one in ANALYSES.values() if one.figures_module != "survival"]
+    for analysis in analyses:
+        model = analysis.step.settings_type
+        settings = model(**{name: quick[name] for name in quick if name in model.model_fields})
+        analysis.step(study, settings)
+        note_shown(saved, analysis.name, settings)
+    page = open_page("report", saved)
+    labelled(page.radio, "Section").set_value("Compare views").run()
+    assert not page.exception
+    report = build_report(study, saved, codes=True)
+    assert [section.title for section in report.sections[2:]] == [one.title for one in analyses]
+    assert "Secret" not in json.dumps([report.items, report.methods])
