@@ -8,6 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from cellecm_core.analysis.niches import find_niches
+from cellecm_core.errors import InputError
 from cellecm_core.figures.style import Style
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.limits import check_roi_size
@@ -91,7 +92,10 @@ def to_anndata(study: Study, settings: Settings | None = None, **changes: Any) -
 
 
 def _niche_cells(study: Study, settings: ExportSettings) -> pd.DataFrame | None:
-    return find_niches(study, settings).cells if settings.niches else None
+    try:
+        return find_niches(study, settings).cells if settings.niches else None
+    except InputError as error:
+        raise InputError(f"{error} To export without niches, give --no-niches.") from error
 
 
 def _observations(study: Study, nodes: pd.DataFrame, niches: pd.DataFrame | None) -> pd.DataFrame:

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from cellecm_core.analysis.interactions import Interactions
     from cellecm_core.analysis.niches import Niches
 
-KINDS = ("share", "niche", "interaction")
 _PARTS = {"halves": 2, "thirds": 3, "quarters": 4}
 # A numeric column with no more values than this, such as a grade, is taken as categories.
 _MOST_GRADES = 5

@@ -21,11 +21,13 @@ def dask_cluster(address: str) -> Iterator[None]:
     try:
         import cloudpickle
         from distributed import Client, KilledWorker
+        from distributed.comm import get_address_host_port
     except ImportError as error:
         raise InputError(
             '--scheduler needs the cluster extra: pip install ".[cluster]".'
         ) from error
     try:
+        get_address_host_port(address)  # A client with a bad address hangs as it closes.
         client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error

@@ -42,3 +42,9 @@ def test_a_worker_killed_in_mid_run_loses_nothing(tmp_path):
     with local_cluster() as cluster, dask_cluster(cluster.scheduler_address):
         assert map_tasks(square, range(20), remote=True) == [n**2 for n in range(20)]
     assert killed.exists()
+
+
+@pytest.mark.parametrize("address", ["nonsense://127.0.0.1:1", "127.0.0.1:port"])
+def test_a_malformed_address_is_refused(address):
+    with pytest.raises(InputError, match="No Dask scheduler"), dask_cluster(address):
+        pass
