@@ -17,6 +17,7 @@ from cellecm_core.ui.views_menu import follow_view_link, views_menu
 
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 3.6rem 2.2rem 4rem; }
+[data-testid="stMain"] h3 { font-size: clamp(1.25rem, 1.7vw, 1.9rem); }
 [data-testid="stSidebarHeader"] { height: 2.4rem; margin: 0; }
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: 0.6rem; }
 /* A picture that is about to be replaced stays bright, instead of blinking at each slider move. */
@@ -40,9 +41,8 @@ def heading(question: str) -> Study:
     """Heads a page with the user's question and the open study, and returns that study."""
     saved, study = session.saved_study(), session.study()
     follow_view_link()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader(plain(question), anchor=False, width="content")
-        st.space("stretch")
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.subheader(plain(question), anchor=False, width="stretch")
         st.badge(plain(saved.name), icon=":material/folder_open:", color="gray")
         if study.synthetic:
             st.badge("Synthetic data", icon=":material/science:", color="orange")
