@@ -24,7 +24,6 @@ def main() -> None:
     pages = [
         st.Page(page_path(name), title=name.title(), icon=f":material/{icon}:")
         for name, icon in PAGES.items()
-        if page_path(name).exists()
     ]
     allowed = admitted()
     page = st.navigation(pages, position="top" if allowed else "hidden")

@@ -23,6 +23,7 @@ UNTYPED = "Cell"
 ECM_LABEL = re.compile(r"ECM-\d+")
 
 StudyPart = Literal["images", "cells", "samples"]
+STUDY_PARTS: tuple[StudyPart, ...] = ("images", "cells", "samples")
 
 
 def natural_key(text: str) -> tuple[list[str | int], str]:
@@ -216,6 +217,10 @@ class Study:
         files = map_tasks(lambda image: image.digest(self.ecm_markers), self.images.values())
         sizes = map(self.pixel_size_um, self.images)
         return digest_of(self.ecm_markers, sorted(zip(self.images, sizes, files, strict=True)))
+
+    def digests(self) -> dict[str, str]:
+        """Of every part, as run records and model cards state them."""
+        return {part: self.digest(part) for part in STUDY_PARTS}
 
     @cached_property
     def _table_digests(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.errors import InputError, listing
-from cellecm_core.graph.kmeans import fit_centres, nearest_centre
+from cellecm_core.graph.kmeans import fit_centres, largest_first, nearest_centre
 from cellecm_core.io.cells import UNASSIGNED
 from cellecm_core.io.labels import rows_of
 from cellecm_core.io.masks import GEOMETRY, measure_masks
@@ -119,8 +119,7 @@ def cluster_cells(study: Study, settings: TypingSettings) -> CellClusters:
     high = np.where(high > low, high, values.max(axis=0))
     scaled = np.clip((values - low) / np.where(high > low, high - low, 1), 0, 1)
     nearest = nearest_centre(scaled, fit_centres(scaled[fitted], settings.clusters, settings.seed))
-    rank = np.argsort(np.argsort(-np.bincount(nearest), kind="stable"))
-    cluster = rank[nearest].astype(np.int16)
+    cluster = largest_first(nearest).astype(np.int16)
     profiles = pd.DataFrame(scaled).groupby(cluster).mean().to_numpy()
     return CellClusters(settings, tuple(markers), cluster, profiles)
 

@@ -16,7 +16,7 @@ from cellecm_core.analysis.niche_space import NicheSpace, group_sums, immune_typ
 from cellecm_core.analysis.settings import NicheSettings
 from cellecm_core.digests import array_digest
 from cellecm_core.errors import InputError, listing
-from cellecm_core.graph.kmeans import fit_centres, nearest_centre
+from cellecm_core.graph.kmeans import fit_centres, largest_first, nearest_centre
 from cellecm_core.study import Study
 from cellecm_core.workflow.progress import stage
 from cellecm_core.workflow.steps import step
@@ -74,10 +74,9 @@ def niches_in(study: Study, space: NicheSpace, settings: NicheSettings) -> Niche
     centres = fit_centres(sample, settings.k, settings.seed)
     blocks = np.split(space.features, range(FITTED_CELLS, len(space.rows), FITTED_CELLS))
     niche = np.concatenate([nearest_centre(block.astype(float), centres) for block in blocks])
-    sizes = np.bincount(niche)
-    niche = np.argsort(np.argsort(-sizes, kind="stable"))[niche]
+    niche = largest_first(niche)
     prefix = "IDIN" if set(space.types) <= set(immune_types(study)) else "Niche"
-    labels = tuple(f"{prefix}-{number + 1}" for number in range(np.count_nonzero(sizes)))
+    labels = tuple(f"{prefix}-{number + 1}" for number in range(niche.max() + 1))
 
     chosen = study.cells[["roi", "cell_type", "x_um", "y_um"]].take(space.rows)
     roi = chosen["roi"].cat.codes.to_numpy()

@@ -95,10 +95,9 @@ def _shrunk(image: RoiImage, channels: Sequence[str], shrink: int) -> Sequence[n
     """A whole slide's channels take seconds each to read, so they are kept on disk."""
     if math.prod(image.shape) <= BAND_PIXELS:
         return list(channel_block_means(image, channels, shrink))
-    planes = []
-    for name in channels:
-        path = cache.entry_path(f"channel-{digest_of(image.digest([name]), name, shrink)}")
-        if (plane := cache.fetch(path)) is None:
-            cache.store(path, plane := channel_block_means(image, [name], shrink)[0])
-        planes.append(plane)
-    return planes
+
+    def plane(name: str) -> np.ndarray:
+        key = f"channel-{digest_of(image.digest([name]), name, shrink)}"
+        return cache.fetch_or_compute(key, lambda: channel_block_means(image, [name], shrink)[0])
+
+    return [plane(name) for name in channels]

@@ -40,6 +40,11 @@ def fit_centres(points: np.ndarray, k: int, seed: int) -> np.ndarray:
     return kmeans(points, best, thresh=tolerance, check_finite=False)[0]
 
 
+def largest_first(labels: np.ndarray) -> np.ndarray:
+    """The same clusters, numbered from the largest."""
+    return np.argsort(np.argsort(-np.bincount(labels), kind="stable"))[labels]
+
+
 def silhouettes(points: np.ndarray, labelings: list[np.ndarray], seed: int) -> list[float]:
     """Mean silhouette of each labeling on one seeded sample; NaN where it has a single cluster."""
     chosen = np.random.default_rng(seed).permutation(len(points))[:SILHOUETTE_POINTS]

@@ -42,6 +42,10 @@ class RoiGraph:
     def pairs(self, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> np.ndarray:
         return np.concatenate([self.edges[kind] for kind in kinds])
 
+    def kind_codes(self) -> np.ndarray:
+        """For each of `pairs()`, its index into `EDGE_KINDS`."""
+        return np.repeat(range(len(EDGE_KINDS)), [len(self.edges[kind]) for kind in EDGE_KINDS])
+
     def lengths_um(self, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> np.ndarray:
         source, target = self.pairs(kinds).T
         x, y = self.xy_um.T
@@ -73,7 +77,7 @@ class RoiGraph:
 
     def edge_table(self) -> pd.DataFrame:
         pairs = self.pairs()
-        kind = np.repeat(range(len(EDGE_KINDS)), [len(self.edges[kind]) for kind in EDGE_KINDS])
+        kind = self.kind_codes()
         return pd.DataFrame(
             {
                 "roi": pd.Categorical.from_codes(np.zeros_like(kind), [self.roi]),

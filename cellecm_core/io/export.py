@@ -12,7 +12,7 @@ from cellecm_core.errors import InputError
 from cellecm_core.figures.style import Style
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.limits import check_roi_size
-from cellecm_core.graph.model import EDGE_KINDS, CohortGraph, RoiGraph
+from cellecm_core.graph.model import CohortGraph, RoiGraph
 from cellecm_core.io.export_settings import ExportSettings
 from cellecm_core.io.file_names import distinct_stems
 from cellecm_core.io.results import write_csv
@@ -144,14 +144,13 @@ def _write_pyg(graph: RoiGraph, path: Path) -> None:
     import torch
 
     pairs = graph.pairs().astype(np.int64)
-    kinds = np.repeat(range(len(EDGE_KINDS)), [len(graph.edges[kind]) for kind in EDGE_KINDS])
     arrays = {
         "x": np.eye(len(graph.labels), dtype=np.float32)[graph.label],
         "pos": graph.xy_um.astype(np.float32),
         "is_cell": np.arange(graph.n_nodes) < graph.n_cells,
         "edge_index": np.ascontiguousarray(np.concatenate([pairs, pairs[:, ::-1]]).T),
         "edge_attr": np.tile(graph.lengths_um().astype(np.float32), 2)[:, None],
-        "edge_type": np.tile(kinds, 2),
+        "edge_type": np.tile(graph.kind_codes(), 2),
     }
     tensors = {name: torch.from_numpy(array) for name, array in arrays.items()}
     torch.save({**tensors, "roi": graph.roi, "labels": list(graph.labels)}, path)

@@ -61,7 +61,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         folds=tuple(folds),
         graph_card=graph_card(study, settings),
         synthetic=study.synthetic,
-        data_digests={part: study.digest(part) for part in ("images", "cells", "samples")},
+        data_digests=study.digests(),
     )
 
 

@@ -30,12 +30,11 @@ def train_folds(
     key = digest_of(version, settings.model_dump(mode="json"), graphs, by_roi)
 
     def train(fold: int) -> FoldResult:
-        path = cache.entry_path(f"classify_fold-{key}-{fold}")
-        result = cache.fetch(path)
-        if result is None:
+        def compute() -> FoldResult:
             torch.set_num_threads(1)  # Also on a cluster's worker.
-            result = _train_fold(examples, fold_of == fold, fold, settings)
-            cache.store(path, result)
+            return _train_fold(examples, fold_of == fold, fold, settings)
+
+        result = cache.fetch_or_compute(f"classify_fold-{key}-{fold}", compute)
         publish(f"fold {fold + 1}", result.curve)
         return result
 

@@ -17,9 +17,4 @@ _VERSION = 2
 def checkpoint(name: str, inputs: tuple[object, ...], compute: Callable[[], Part]) -> Part:
     """`inputs` are arrays, and values whose repr is complete; they must determine the result."""
     identity = [array_digest(one) if isinstance(one, np.ndarray) else repr(one) for one in inputs]
-    path = cache.entry_path(f"{name}-{digest_of(_VERSION, identity)}")
-    part = cache.fetch(path)
-    if part is None:
-        part = compute()
-        cache.store(path, part)
-    return part
+    return cache.fetch_or_compute(f"{name}-{digest_of(_VERSION, identity)}", compute)

@@ -27,7 +27,8 @@ _MOST_GRADES = 5
 
 @dataclass(frozen=True, eq=False)
 class GroupedCurves:
-    """kind: one of `KINDS`, or "column". labels: the column, type or niche, or the pair of labels.
+    """kind: column, share, niche or interaction.
+    labels: the column, type or niche, or the pair of labels.
     patients: `subject`, `value` and `group`, which is "" where there is no value.
     """
 

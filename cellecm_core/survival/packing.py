@@ -47,7 +47,7 @@ def pack_model(run: CrossValidation, variants: dict[str, Variant]) -> StoredMode
             "For research only."
         ),
         "survival_format": CARD_VERSION,
-        "data_digest": {part: tissue.study.digest(part) for part in ("images", "cells", "samples")},
+        "data_digest": tissue.study.digests(),
         "synthetic": tissue.study.synthetic,
         "settings": settings.model_dump(mode="json"),
         "features": list(tissue.features.names),

@@ -20,6 +20,9 @@ from cellecm_core.workflow.views import View, current_view, views_of
 
 _FIGURES_PER_ANALYSIS = 2
 
+Figure = Chart | TissueView
+Rebuild = Callable[..., list[Figure]]
+
 
 def compare_section(study: Study) -> None:
     saved = session.saved_study()
@@ -72,15 +75,13 @@ def _draw(study: Study, view: View, key: str) -> None:
         own = analysis.step.settings_type(**values)
         if (result := analysis.stored_result(study, own, saved)) is None:
             continue
-        figures, own_style = (
-            partial(analysis.figures, result, saved=saved),
-            study_style(study, own, saved),
-        )
-        for position in range(min(len(figures(own_style)), _FIGURES_PER_ANALYSIS)):
-            show(partial(_nth, figures, position), f"{key}-{name}-{position}", style=own_style)
+        own_style, rebuild = study_style(study, own, saved), partial(analysis.figures, result)
+        for position, figure in enumerate(rebuild(own_style, saved)[:_FIGURES_PER_ANALYSIS]):
 
+            def build(
+                style: Style, figure: Figure = figure, at: int = position, of: Rebuild = rebuild
+            ) -> Figure:
+                # Only a pin asks for codes, so the page builds the analysis's figures once.
+                return of(style, saved)[at] if style.coded else figure
 
-def _nth(
-    figures: Callable[[Style], list[Chart | TissueView]], position: int, style: Style
-) -> Chart | TissueView:
-    return figures(style)[position]
+            show(build, f"{key}-{name}-{position}", style=own_style)

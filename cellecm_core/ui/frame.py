@@ -50,10 +50,10 @@ def heading(question: str) -> Study:
     return study
 
 
-def missing(message: str, page: str = "data", link: str = "Go to the Data page") -> NoReturn:
-    """Says in plain text what the page lacks, links to where to supply it, and ends the page."""
+def missing(message: str) -> NoReturn:
+    """Says in plain text what the page lacks, links to the Data page, and ends the page."""
     st.info(plain(message), icon=":material/info:")
-    st.page_link(page_path(page), label=link, icon=":material/arrow_forward:")
+    st.page_link(page_path("data"), label="Go to the Data page", icon=":material/arrow_forward:")
     st.stop()
     raise AssertionError  # st.stop() does not return, though its type does not say so.
 

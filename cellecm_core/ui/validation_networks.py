@@ -24,6 +24,7 @@ from cellecm_core.ui.reproduce import recipe
 from cellecm_core.ui.text import plain
 from cellecm_core.workflow.flags import flag_words
 from cellecm_core.workflow.jobs import Job
+from cellecm_core.workflow.recipes import python_call
 
 # A title, a description, and the graphs that hold the planted edges.
 _SIMULATIONS = {
@@ -61,12 +62,11 @@ def render() -> None:
             for number, condition in enumerate(planted):
                 chart = partial(condition_types_chart, result, condition)
                 show(chart, f"networks-types-{number}", style=style)
-    arguments = "".join(f", {key}={value!r}" for key, value in settings.changed().items())
+    call = python_call("classify", settings.changed(), f"simulate_study({name!r}, {settings.seed})")
     recipe(
         f"cellecm simulate {name} --seed {settings.seed} --out {name}\n"
         f"cellecm classify {name} --out classify-results {' '.join(flag_words(settings))}",
-        "from cellecm_core import classify, simulate_study\n\n"
-        f"result = classify(simulate_study({name!r}, {settings.seed}){arguments})",
+        f"from cellecm_core import classify, simulate_study\n\nresult = {call}",
     )
 
 

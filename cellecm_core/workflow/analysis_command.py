@@ -106,7 +106,7 @@ def write_run_record(
         "ecm_markers": study.ecm_markers,
         "seed": getattr(settings, "seed", None),
         "versions": versions(),
-        "input_digests": {part: study.digest(part) for part in ("images", "cells", "samples")},
+        "input_digests": study.digests(),
         "notes": study.notes,
         "synthetic": study.synthetic,
         "seconds": terminal.seconds | {"Total": round(time.perf_counter() - terminal.started, 3)},

@@ -3,9 +3,10 @@
 import dataclasses
 import os
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,8 @@ from cachetools import LRUCache
 
 from cellecm_core.workflow import archive
 from cellecm_core.workflow.places import cache_folder
+
+T = TypeVar("T")
 
 MEMORY_BYTES = 600_000_000
 # Larger results, such as the patches of hundreds of ROIs, are read from disk when needed.
@@ -74,6 +77,15 @@ def store(path: Path, value: object) -> None:
         _trim(path.parent)
     if _size_bytes(value) <= _LARGE_BYTES or not path.is_file():
         remember(path, value)
+
+
+def fetch_or_compute(key: str, compute: Callable[[], T]) -> T:
+    """For a part of a step that is worth keeping on its own."""
+    path = entry_path(key)
+    value = fetch(path)
+    if value is None:
+        store(path, value := compute())
+    return value
 
 
 def forget_memory() -> None:

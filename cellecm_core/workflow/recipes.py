@@ -28,11 +28,11 @@ def python_script(
         f"from cellecm_core import {', '.join(sorted([function, *others, 'load_study']))}",
         "",
         f"study = load_study({str(data)!r})",
-        *(f"{name}_result = {_call(name, own.changed())}" for name, own in others.items()),
-        f"result = {_call(function, more | settings.changed())}",
+        *(f"{name}_result = {python_call(name, own.changed())}" for name, own in others.items()),
+        f"result = {python_call(function, more | settings.changed())}",
     ]
     return "\n".join(lines)
 
 
-def _call(function: str, values: Mapping[str, object]) -> str:
-    return f"{function}(study{''.join(f', {name}={value!r}' for name, value in values.items())})"
+def python_call(function: str, values: Mapping[str, object], study: str = "study") -> str:
+    return f"{function}({study}{''.join(f', {name}={value!r}' for name, value in values.items())})"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from cellecm_core.digests import digest_of
-from cellecm_core.study import Study, StudyPart
+from cellecm_core.study import STUDY_PARTS, Study, StudyPart
 from cellecm_core.workflow import cache
 from cellecm_core.workflow.settings import Settings
 
@@ -64,7 +64,7 @@ class Step(Generic[S, R]):
 def step(
     *,
     version: int,
-    reads: tuple[StudyPart, ...] = ("images", "cells", "samples"),
+    reads: tuple[StudyPart, ...] = STUDY_PARTS,
     on_disk: bool = True,
 ) -> Callable[[Callable[[Study, S], R]], Step[S, R]]:
     """Raise `version` whenever the result changes, and that of every step built on this one.
