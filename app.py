@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from cellecm_core.ui.frame import apply_style, explained_errors, page_path
+from cellecm_core.ui.frame import apply_style, explained_errors, page_path, study_is_there
+from cellecm_core.ui.job_panel import jobs_panel
 from cellecm_core.ui.login import admitted
 from cellecm_core.ui.session import begin_page
 
@@ -31,7 +32,9 @@ def main() -> None:
         return
     begin_page(page.title.lower())
     with explained_errors():
-        page.run()
+        jobs_panel()
+        if study_is_there():
+            page.run()
 
 
 # As a plain script, a deep link to a fresh server would run its page without this file.

@@ -10,12 +10,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analysis.comparison import ALPHA, compare_conditions
-from cellecm_core.analysis.interactions import PAIR, enrichment, measure_interactions
-from cellecm_core.analysis.region_recovery import recover_regions
+from cellecm_core.analyses.features.comparison import compare_conditions
+from cellecm_core.analyses.interactions.measure import PAIR, contact_features, measure_interactions
+from cellecm_core.analyses.recovery.recover import recover_regions
 from cellecm_core.graph.neighbours import nearest
 from cellecm_core.simulate.four_regions import four_regions_cohort
 from cellecm_core.simulate.lung import demo_cohort, lung_cohort
+from cellecm_core.stats.enrichment import enrichment
+from cellecm_core.stats.fdr import ALPHA
 
 CLUMP_UM = 60
 PLANTED = [("Monocyte", "ECM-1"), ("Eosinophil", "ECM-3"), ("B cell", "ECM-3")]
@@ -80,8 +82,9 @@ def false_difference_rates(study, result, splits, seed):
     def compared():
         groups = dict(zip(rng.permutation(subjects), "ab" * len(subjects), strict=False))
         split = replace(study, samples=study.samples.assign(g=study.samples["subject"].map(groups)))
-        table = result.table.assign(condition=result.table["subject"].map(groups))
-        return compare_conditions(split, table, PAIR, "ratio", "g", enrichment).tests
+        return compare_conditions(
+            split.choosing(by="g"), contact_features(result.table), enrichment
+        ).tests
 
     return _rates(compared() for _ in range(splits))
 

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import psutil
 
+from cellecm_core.engine import cache
 from cellecm_core.simulate.catalogue import simulate_study
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.workflow import cache
 
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / "benchmarks" / "peers"

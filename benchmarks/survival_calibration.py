@@ -13,7 +13,7 @@ import pandas as pd
 
 from cellecm_core import predict_outcomes
 from cellecm_core.simulate.survival import survival_cohort
-from cellecm_core.survival.scores import c_index
+from cellecm_core.stats.scores import c_index
 
 LATE_STAGE_LOG_HAZARD = 0.8
 

@@ -3,39 +3,35 @@
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+from cellecm_core.analyses import registry
+
+__version__ = "0.2.0"
 
 # Names resolve on first use, so that importing the package costs nothing.
 _HOMES = {
-    "InputError": "errors",
+    "InputError": "engine.errors",
     "Study": "study",
-    "load_study": "workflow.studies",
-    "cluster_cells": "analysis.cell_typing",
+    "load_study": "workspace.studies",
+    "cluster_cells": "analyses.cell_types.clustering",
     "GraphSettings": "graph.settings",
-    "build_graphs": "graph.build",
     "ecm_clusters": "graph.clusters",
     "graph_statistics": "graph.statistics",
     "simulate_study": "simulate.catalogue",
-    "find_niches": "analysis.niches",
-    "measure_interactions": "analysis.interactions",
-    "tune_graph": "analysis.tuning",
-    "score_niche_counts": "analysis.niche_count",
-    "map_silhouettes": "analysis.silhouette_map",
-    "check_sensitivity": "analysis.sensitivity",
-    "recover_regions": "analysis.region_recovery",
-    "classify": "learning.classify",
-    "predict": "learning.predict",
-    "predict_outcomes": "survival.analysis",
-    "noise_curve": "learning.noise_curve",
-    "survival_curves": "survival.groupings",
+    "score_niche_counts": "analyses.niches.count",
+    "recover_regions": "analyses.recovery.recover",
+    "feature_table": "analyses.features.gather",
     "build_report": "report.contents",
-    "dask_cluster": "workflow.cluster",
-    "to_anndata": "io.export",
+    "dask_cluster": "engine.cluster",
+    "to_anndata": "export.graphs",
 }
-__all__ = list(_HOMES)
+_ANALYSES = {entry.function: name for name, entry in registry.ENTRIES.items() if entry.function}
+__all__ = [*_HOMES, *_ANALYSES]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _ANALYSES:
+        declared = registry.analysis(_ANALYSES[name])
+        return declared.function or declared.step
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

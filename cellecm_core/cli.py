@@ -1,30 +1,45 @@
-"""The `cellecm` command. Each module of `commands` holds one subcommand."""
+"""The `cellecm` command: one for each analysis that declares it, and those in `commands`."""
 
 import argparse
-import pkgutil
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
-from cellecm_core import __version__, commands
-from cellecm_core.errors import InputError
+from cellecm_core import __version__
+from cellecm_core.analyses import registry
+from cellecm_core.engine.errors import InputError
+
+# Each is the `COMMAND` of the module of its name.
+_OTHERS = {
+    "dashboard": "Open the dashboard in the browser (the default).",
+    "check": "Read and check the data, and write them as read.",
+    "report": "Write report.html. --target adds classification, and --time with --event survival.",
+    "export": "Export the graphs as h5ad, GraphML or PyG data.",
+    "runs": "List the stored runs of a saved study.",
+    "simulate": "Write a synthetic cohort in the plain folder layout.",
+    "pack": "Pack a saved study with its files, results and models into one file.",
+    "unpack": "Add a packed study to your workspace.",
+    "serve": "Serve the dashboard to a lab, with a login and a data root.",
+}
 
 
-def build_parser(only: str = "") -> argparse.ArgumentParser:
-    """`only` spares the imports of all other commands."""
+def build_parser(chosen: str = "") -> argparse.ArgumentParser:
+    """Only the `chosen` command is imported, and has its options."""
     parser = argparse.ArgumentParser(
         prog="cellecm", description="Cell-ECM graphs. With no command, opens the dashboard."
     )
     parser.add_argument("--version", action="version", version=f"cellecm {__version__}")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
-    for name in [only] if only in names else names:
-        command = import_module(f"{commands.__name__}.{name}").COMMAND
+    declared = {name: entry.command for name, entry in registry.ENTRIES.items() if entry.command}
+    for name, summary in (declared | _OTHERS).items():
         subparser = subparsers.add_parser(
-            name, help=command.summary, description=command.summary, allow_abbrev=False
+            name, help=summary, description=summary, allow_abbrev=False
         )
-        command.add_arguments(subparser)
-        subparser.set_defaults(command=command)
+        if name == chosen:
+            command = _command(name)
+            command.add_arguments(subparser)
+            subparser.set_defaults(command=command)
     return parser
 
 
@@ -41,3 +56,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _command(name: str) -> Any:
+    if name in _OTHERS:
+        return import_module(f"cellecm_core.commands.{name}").COMMAND
+    from cellecm_core.commands.analysis import DeclaredCommand
+
+    return DeclaredCommand.of(registry.analysis(name))

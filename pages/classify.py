@@ -2,10 +2,10 @@ from functools import partial
 
 import streamlit as st
 
-from cellecm_core.errors import InputError
-from cellecm_core.learning.classify import classify
-from cellecm_core.learning.inputs import check_size
-from cellecm_core.learning.target import read_target
+from cellecm_core.analyses.classify.declaration import CLASSIFY
+from cellecm_core.analyses.classify.inputs import check_size
+from cellecm_core.analyses.classify.target import read_target
+from cellecm_core.engine.errors import InputError
 from cellecm_core.ui import classify_page
 from cellecm_core.ui.frame import heading, page_path
 from cellecm_core.ui.job_panel import job_result
@@ -28,7 +28,7 @@ except InputError as reason:
 else:
     st.caption(plain(target.summary(len(study.rois))))
     live = partial(classify_page.live_losses, preset=settings.preset)
-    result = job_result(classify, study, settings, "Train", live=live)
+    result = job_result(CLASSIFY, study, settings, "Train", live=live)
 
 if result:
     classify_page.score_section(result)
@@ -37,4 +37,4 @@ if result:
 else:
     classify_page.preview(study, settings, target)
 classify_page.model_section(study, result)
-reproduce("classify", "classify", settings)
+reproduce(CLASSIFY, settings, has_result=bool(result))

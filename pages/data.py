@@ -1,19 +1,20 @@
 import streamlit as st
 
-from cellecm_core.io.findings import counted
+from cellecm_core.engine.errors import counted
 from cellecm_core.io.reader import CheckFailedError
 from cellecm_core.study import UNTYPED
 from cellecm_core.ui import session
 from cellecm_core.ui.cell_types import cell_types_tab
-from cellecm_core.ui.frame import heading
+from cellecm_core.ui.design_editor import design_tab
+from cellecm_core.ui.frame import heading, undo_buttons
 from cellecm_core.ui.gallery import overview
 from cellecm_core.ui.import_review import bullets, ecm_picker, import_review
 from cellecm_core.ui.open_study import UNREVIEWED, study_opener
 from cellecm_core.ui.reproduce import reproduce_reading
 from cellecm_core.ui.sample_editor import samples_tab
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow.studies import read_saved
-from cellecm_core.workflow.workspace import RECORD
+from cellecm_core.workspace.store import RECORD
+from cellecm_core.workspace.studies import read_saved
 
 saved = session.saved_study()
 with st.sidebar:
@@ -21,19 +22,22 @@ with st.sidebar:
 
 try:
     with st.spinner("Reading the files"):
-        session.study()
+        session.whole_study()
     to_review = read_saved(saved) if saved.read(RECORD).get(UNREVIEWED) else None
 except CheckFailedError as failure:
     to_review = failure.reading
 if to_review:
-    st.subheader(plain(f"Was {saved.name} read correctly?"), anchor=False)
+    with st.container(horizontal=True, vertical_alignment="center", wrap=False):
+        st.subheader(plain(f"Was {saved.name} read correctly?"), anchor=False, width="stretch")
+        undo_buttons()
     import_review(to_review)
     st.stop()
 
-study = heading("What did I load, and was it read correctly?")
-names = ["Overview", "Cell types", "Samples", "Files and columns"]
+# Edits are to the whole study; only the overview follows the cohort filter.
+study = heading("What did I load, and was it read correctly?", filtered=False)
+names = ["Overview", "Cell types", "Samples", "Design", "Files and columns"]
 tab_key = session.key("data-tab")
-first, types, samples, files = st.tabs(names, key=tab_key, on_change="rerun")
+first, types, samples, design, files = st.tabs(names, key=tab_key, on_change="rerun")
 if not files.open:
     with st.sidebar:
         ecm_picker(list(study.channels), study)
@@ -46,12 +50,13 @@ if first.open:
                 type="primary",
                 on_click=lambda: st.session_state.update({tab_key: "Cell types"}),
             )
-        if study.notes:
+        cohort = session.study()
+        if cohort.notes:
             with st.expander(
-                f"Input check: {counted(len(study.notes), 'note')}", icon=":material/info:"
+                f"Input check: {counted(len(cohort.notes), 'note')}", icon=":material/info:"
             ):
-                st.markdown(bullets(study.notes))
-        overview(study)
+                st.markdown(bullets(cohort.notes))
+        overview(cohort)
         reproduce_reading()
 elif types.open:
     with types:
@@ -59,6 +64,9 @@ elif types.open:
 elif samples.open:
     with samples:
         samples_tab(study)
+elif design.open:
+    with design:
+        design_tab(study)
 else:
     with files:
         import_review(read_saved(saved))

@@ -1,6 +1,7 @@
 import streamlit as st
 
-from cellecm_core.figures.graph import graph_view
+from cellecm_core.analyses.graphs.declaration import GRAPH
+from cellecm_core.analyses.graphs.figures import graph_view
 from cellecm_core.graph.build import clusters_if_any, roi_graph
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.graph.statistics import graph_statistics
@@ -25,7 +26,7 @@ with st.sidebar:
         "Reset to defaults",
         type="tertiary",
         icon=":material/restart_alt:",
-        on_click=lambda: controls.store(GraphSettings, **dict.fromkeys(GraphSettings.model_fields)),
+        on_click=controls.storing(GraphSettings, **dict.fromkeys(GraphSettings.model_fields)),
     )
 settings = controls.current(GraphSettings)
 
@@ -45,4 +46,4 @@ if clusters:
 with st.spinner("Measuring the whole cohort", show_time=True):
     statistics = graph_statistics(study, settings)
 graph_page.statistics_section(study, statistics)
-reproduce("graph", "build_graphs", settings)
+reproduce(GRAPH, settings)

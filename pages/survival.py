@@ -1,8 +1,8 @@
 import streamlit as st
 
-from cellecm_core.survival.outcomes import IncompletePatientsError, read_outcomes
-from cellecm_core.survival.settings import SurvivalCommandSettings, SurvivalSettings
-from cellecm_core.survival.sheet import PatientSheet
+from cellecm_core.analyses.survival.declaration import SURVIVAL
+from cellecm_core.analyses.survival.outcomes import IncompletePatientsError, read_outcomes
+from cellecm_core.analyses.survival.settings import SurvivalCommandSettings, SurvivalSettings
 from cellecm_core.ui import controls, survival_controls, survival_page
 from cellecm_core.ui.frame import explained_errors, heading
 from cellecm_core.ui.reproduce import reproduce
@@ -10,7 +10,7 @@ from cellecm_core.ui.survival_groups import curves_section
 from cellecm_core.ui.text import plain
 
 study = heading("Does the tissue predict outcome beyond the clinic?")
-columns = PatientSheet(study).patient_columns()
+columns = study.design.subject_columns
 
 if not survival_controls.time_columns(columns):
     survival_page.offer_outcomes(
@@ -21,22 +21,23 @@ if not survival_controls.time_columns(columns):
     st.stop()
 
 with st.sidebar:
-    survival_controls.outcome_controls(columns)
+    survival_controls.outcome_controls(study.design)
     consent = st.container()
     survival_controls.training_controls(study, columns)
 settings = controls.current(SurvivalSettings)
 
-if not (settings.time and settings.event) or settings.event.endswith("="):
+chosen = settings.outcomes
+if not (chosen.time and chosen.event) or chosen.event.endswith("="):
     survival_page.offer_outcomes(
         "In the sidebar, choose the follow-up time, the status column, and the value in it that "
         "means the event happened."
     )
     survival_page.models_section(study, None)
     st.stop()
-if settings.stage.endswith("="):
+if chosen.stage.endswith("="):
     st.info("Stage is not used until you choose the early stages.", icon=":material/info:")
     settings = settings.but(stage="")
-if settings.skip_incomplete:
+if chosen.skip_incomplete:
     with consent:
         controls.setting(SurvivalSettings, "skip_incomplete")
 
@@ -46,7 +47,7 @@ except IncompletePatientsError as error:
     st.error(plain(error.problems), icon=":material/error:")
     st.button(
         "Leave these patients out",
-        on_click=lambda: controls.store(SurvivalSettings, skip_incomplete=True),
+        on_click=controls.storing(SurvivalSettings, skip_incomplete=True),
     )
     st.stop()
 
@@ -54,12 +55,12 @@ survival_page.counts_section(outcomes)
 curves = result = None
 left, right = st.columns(2, gap="large")
 with left, explained_errors():
-    curves = curves_section(study, outcomes, columns)
+    curves = curves_section(study, outcomes)
 with right, explained_errors():
     result = survival_page.answer_section(study, outcomes, settings)
 if result:
     survival_page.results_section(result)
 survival_page.tissue_section(study, settings, result)
 survival_page.models_section(study, result.higine if result else None)
-flags = SurvivalCommandSettings.of(curves, **dict(settings), train=result is not None)
-reproduce("survival", "predict_outcomes", settings, flags)
+flags = SurvivalCommandSettings.of(curves, **settings.flat(), train=result is not None)
+reproduce(SURVIVAL, settings, flags, has_result=bool(result))

@@ -1,15 +1,19 @@
 import os
 import sys
+from contextvars import ContextVar
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
+from cellecm_core.engine.steps import Step
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.workflow.studies import save_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.jobs import active_jobs
+from cellecm_core.workspace.store import Workspace
+from cellecm_core.workspace.studies import save_study
 from tests.support import dashboard
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -98,3 +102,29 @@ def scheduler():
 
     with local_cluster() as cluster:
         yield cluster.scheduler_address
+
+
+@pytest.fixture(autouse=True)
+def _steps_call_only_what_they_need(monkeypatch):
+    """A step that used another without declaring it would keep a stale result."""
+    allowed, call = ContextVar("allowed", default=None), Step.__call__
+
+    def checked(step, study, settings=None, **changes):
+        assert allowed.get() is None or step in allowed.get(), f"{step.__name__} is in no `needs`"
+        token = allowed.set(step.lineage(*study.bind(step.settings_type, settings, changes)))
+        try:
+            return call(step, study, settings, **changes)
+        finally:
+            allowed.reset(token)
+
+    monkeypatch.setattr(Step, "__call__", checked)
+
+
+@pytest.fixture
+def only_slot(workspace, monkeypatch):
+    """Held by the test, so that jobs stay in the queue until it lets go."""
+    monkeypatch.setenv("CELLECM_JOBS", "1")
+    with FileLock(workspace.root / "queue" / "slot-0.lock") as lock:
+        yield lock
+    for job, _ in active_jobs(workspace):
+        job.cancel()

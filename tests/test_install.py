@@ -54,7 +54,7 @@ def test_the_installed_command_opens_the_app_on_loopback(source, tmp_path, tab):
         requirement,
     )
     shutil.rmtree(checkout)
-    listing = "from cellecm_core.learning.model_store import *; print(list_models()[-1].path)"
+    listing = "from cellecm_core.models.store import *; print(list_models()[-1].path)"
     assert Path(run(python, "-c", listing, cwd=tmp_path).stdout.strip()).is_relative_to(site)
 
     command = [python.with_name("cellecm")]

@@ -1,10 +1,10 @@
 """Interactions, niches and tuning on the paper-scale cohort, against squidpy and Mantpy."""
 
 from benchmarks.harness import Row, seconds
-from cellecm_core.analysis.interactions import measure_interactions
-from cellecm_core.analysis.niches import find_niches
+from cellecm_core.analyses.interactions.measure import measure_interactions
+from cellecm_core.analyses.niches.find import find_niches
 from cellecm_core.graph.build import build_graphs
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.workspace.studies import load_study
 
 
 def measure(bench):

@@ -8,13 +8,13 @@ from torch.nn.functional import nll_loss
 from benchmarks.harness import Row, seconds
 from benchmarks.peers.plain_gcn import PlainGcn, plain_attributions, plain_inputs
 from cellecm_core import build_graphs, classify, load_study
+from cellecm_core.analyses.classify.batch import GraphBatch
+from cellecm_core.analyses.classify.explain import PATH_POINTS, Evidence
+from cellecm_core.analyses.classify.network import new_network, one_thread_per_task
+from cellecm_core.analyses.classify.settings import Architecture
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.learning.batch import GraphBatch
-from cellecm_core.learning.explain import PATH_POINTS, Evidence
-from cellecm_core.learning.network import new_network, one_thread_per_task
-from cellecm_core.learning.settings import Architecture
-from cellecm_core.workflow.studies import save_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.store import Workspace
+from cellecm_core.workspace.studies import save_study
 from tests.support import dashboard
 
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from benchmarks.harness import Row
 from cellecm_core import classify, load_study, simulate_study
-from cellecm_core.learning.noise_curve import NOISE_LEVELS
-from cellecm_core.learning.results import MODELS
+from cellecm_core.analyses.classify.noise_curve import NOISE_LEVELS
+from cellecm_core.analyses.classify.results import MODELS
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.simulate.paper_studies import PLANTED
 

@@ -10,8 +10,8 @@ from cellecm_core import GraphSettings, build_graphs, ecm_clusters, load_study
 from cellecm_core.graph.build import join_nodes
 from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.workflow.studies import save_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.store import Workspace
+from cellecm_core.workspace.studies import save_study
 from tests.support import dashboard
 
 

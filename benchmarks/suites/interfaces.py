@@ -5,8 +5,8 @@ import time
 import cellecm_core
 from benchmarks.harness import seconds
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.workflow.studies import save_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.store import Workspace
+from cellecm_core.workspace.studies import save_study
 from tests.support import dashboard
 
 # The page, the command and the function of each feature.

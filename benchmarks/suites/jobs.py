@@ -4,8 +4,8 @@ import time
 
 from benchmarks.harness import Row
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.workflow.studies import save_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.store import Workspace
+from cellecm_core.workspace.studies import save_study
 from tests.support import dashboard
 
 

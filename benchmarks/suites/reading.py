@@ -7,8 +7,8 @@ import pyarrow.csv
 
 from benchmarks.harness import Row, seconds
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.workflow.studies import load_study, open_saved, save_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.store import Workspace
+from cellecm_core.workspace.studies import load_study, open_saved, save_study
 
 ROWS, ROIS, MARKERS = 1_000_000, 100, 10
 

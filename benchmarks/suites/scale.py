@@ -8,8 +8,8 @@ from benchmarks.slide import write_slide
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.workflow.studies import link_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.store import Workspace
+from cellecm_core.workspace.studies import link_study
 from tests.support import dashboard
 
 

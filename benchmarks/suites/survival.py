@@ -6,14 +6,14 @@ import torch
 from benchmarks.harness import Row, seconds
 from benchmarks.peers.higine_pyg import PlainNetwork, pyg_inputs
 from cellecm_core import load_study
-from cellecm_core.survival.node_features import cell_features
-from cellecm_core.survival.outcomes import read_outcomes
-from cellecm_core.survival.recipes import PAPER_IMC
-from cellecm_core.survival.settings import WindowSettings
-from cellecm_core.survival.tissue import Tissue
-from cellecm_core.survival.training import Examples
-from cellecm_core.survival.windows import build_windows
-from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.analyses.survival.node_features import cell_features
+from cellecm_core.analyses.survival.outcomes import read_outcomes
+from cellecm_core.analyses.survival.recipes import PAPER_IMC
+from cellecm_core.analyses.survival.settings import WindowSettings
+from cellecm_core.analyses.survival.tissue import Tissue
+from cellecm_core.analyses.survival.training import Examples
+from cellecm_core.analyses.survival.windows import build_windows
+from cellecm_core.engine.parallel import map_tasks
 
 PAPER = WindowSettings(preset="paper")
 LUNG = ["--time", "time_days", "--event", "event=1", "--threshold", "1825", "--stage", "stage=1"]

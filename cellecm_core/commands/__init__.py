@@ -1,4 +1,1 @@
-"""One module per subcommand, each with a `COMMAND`: a summary, `add_arguments` and `execute`.
-
-Steps are imported inside functions, so that `cellecm --help` is quick.
-"""
+"""The subcommands that are no analysis, each a `COMMAND` with `add_arguments` and `execute`."""

@@ -2,12 +2,10 @@
 
 import argparse
 
-from cellecm_core.ui.launcher import run_dashboard
+from cellecm_core.commands.launcher import run_dashboard
 
 
 class Dashboard:
-    summary = "Open the dashboard in the browser (the default)."
-
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("--port", type=int, help="default: the first free port from 8501")
         parser.add_argument("--no-browser", action="store_true", help="only print the address")

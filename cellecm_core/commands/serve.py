@@ -6,17 +6,15 @@ import tomllib
 from importlib.util import find_spec
 from pathlib import Path
 
-from cellecm_core.errors import InputError
-from cellecm_core.ui.launcher import LOOPBACK, run_dashboard
-from cellecm_core.workflow.lab import Lab
-from cellecm_core.workflow.places import cache_folder, home_folder
+from cellecm_core.commands.launcher import run_dashboard
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.places import cache_folder, home_folder
+from cellecm_core.workspace.lab import LOOPBACK, Lab
 
 _OIDC_KEYS = ("redirect_uri", "cookie_secret", "client_id", "client_secret", "server_metadata_url")
 
 
 class Serve:
-    summary = "Serve the dashboard to a lab, with a login and a data root."
-
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         login = parser.add_mutually_exclusive_group(required=True)
         login.add_argument("--oidc", metavar="FILE", type=Path, help="TOML with an [auth] table")

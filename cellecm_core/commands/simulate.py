@@ -3,13 +3,11 @@
 import argparse
 from pathlib import Path
 
+from cellecm_core.engine.flags import add_flags, given_values
 from cellecm_core.simulate.catalogue import SIMULATIONS, SimulationSettings, simulate_study
-from cellecm_core.workflow.flags import add_flags, given_values
 
 
 class Simulate:
-    summary = "Write a synthetic cohort in the plain folder layout."
-
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument(
             "name", metavar="NAME", choices=SIMULATIONS, help=", ".join(SIMULATIONS)
@@ -18,9 +16,9 @@ class Simulate:
         add_flags(parser, SimulationSettings, "settings")
 
     def execute(self, arguments: argparse.Namespace) -> None:
+        from cellecm_core.commands.analysis import TerminalProgress, write_run_record
+        from cellecm_core.engine.progress import listening
         from cellecm_core.simulate.writer import write_simulation
-        from cellecm_core.workflow.analysis_command import TerminalProgress, write_run_record
-        from cellecm_core.workflow.progress import listening
 
         settings = SimulationSettings(**given_values(arguments, SimulationSettings))
         terminal = TerminalProgress()

@@ -3,17 +3,15 @@
 import argparse
 from pathlib import Path
 
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.store import Workspace
 
 
 class Unpack:
-    summary = "Add a packed study to your workspace."
-
     def add_arguments(self, parser: argparse.ArgumentParser) -> None:
         parser.add_argument("file", metavar="FILE", type=Path, help="a .cellecm file")
 
     def execute(self, arguments: argparse.Namespace) -> None:
-        from cellecm_core.workflow.packing import unpack_study
+        from cellecm_core.workspace.packing import unpack_study
 
         saved = unpack_study(arguments.file, Workspace.default())
         print(

@@ -4,16 +4,16 @@ import math
 
 import numpy as np
 
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import EcmClusters, ecm_clusters
 from cellecm_core.graph.model import CohortGraph, EdgeKind, RoiGraph
 from cellecm_core.graph.neighbours import mutual_union, nearest
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
-from cellecm_core.workflow.steps import step
+from cellecm_core.study import Study, reads
 
 
-@step(version=1, reads=("images", "cells"), on_disk=False)
+@step(version=1, reads=(reads.cells,), needs=(ecm_clusters,), on_disk=False)
 def build_graphs(study: Study, settings: GraphSettings) -> CohortGraph:
     """The graph of every ROI; cells only where there are no images or no ECM markers."""
     return graphs_from_clusters(study, clusters_if_any(study, settings), settings)

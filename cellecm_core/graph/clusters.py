@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cellecm_core.graph.kmeans import (
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.progress import stage
+from cellecm_core.engine.steps import step
+from cellecm_core.graph.patches import Lattice, Patches, ecm_patches
+from cellecm_core.graph.settings import ClusterSettings
+from cellecm_core.stats.kmeans import (
     fit_centres,
     nearest_centre,
     nearest_with_distance,
     silhouettes,
 )
-from cellecm_core.graph.patches import Lattice, Patches, ecm_patches
-from cellecm_core.graph.settings import ClusterSettings
 from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
-from cellecm_core.workflow.progress import stage
-from cellecm_core.workflow.steps import step
 
 AUTO_K = range(2, 11)
 _FITTED_PATCHES = 30_000
@@ -105,7 +105,7 @@ class EcmClusters:
         return pd.concat([head, profiles], axis=1)
 
 
-@step(version=1, reads=("images",))
+@step(version=1, needs=(ecm_patches,))
 def ecm_clusters(study: Study, settings: ClusterSettings) -> EcmClusters:
     """Clusters of a study that `has_ecm`, numbered by their strongest marker in panel order."""
     patches = ecm_patches(study, settings)

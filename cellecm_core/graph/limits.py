@@ -2,7 +2,7 @@
 
 import math
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.patches import Lattice
 from cellecm_core.graph.settings import PatchSettings
 from cellecm_core.study import Study

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.steps import step
 from cellecm_core.graph.settings import PatchSettings
-from cellecm_core.study import RoiImage, Study
-from cellecm_core.workflow.parallel import map_tasks
-from cellecm_core.workflow.steps import step
+from cellecm_core.study import RoiImage, Study, reads
 
 MOST_PATCH_VALUES = 1_000_000_000
 BAND_PIXELS = 60_000_000
@@ -105,7 +105,7 @@ def _block_sums(plane: np.ndarray, side_px: int) -> np.ndarray:
     return sums
 
 
-@step(version=1, reads=("images",))
+@step(version=1, reads=(reads.ecm_images,))
 def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
     """The only step of the graph that reads images."""
     markers = study.ecm_markers

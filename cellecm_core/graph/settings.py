@@ -4,12 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cellecm_core.workflow.settings import Settings, setting
+from cellecm_core.engine.settings import Settings, setting
 
 MOST_CLUSTERS = 16
 
 
 class PatchSettings(Settings):
+    section = "graph"
+
     patch_size_um: float = setting(
         5.0,
         "P_size",

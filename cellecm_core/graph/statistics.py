@@ -7,12 +7,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
-from cellecm_core.workflow.steps import step
 
 LENGTH_BIN_UM = 0.5
 
@@ -29,7 +29,7 @@ class GraphStatistics:
     lengths: pd.DataFrame
 
 
-@step(version=1, reads=("images", "cells"))
+@step(version=1, needs=(build_graphs,))
 def graph_statistics(study: Study, settings: GraphSettings) -> GraphStatistics:
     graphs = build_graphs(study, settings).rois.values()
     rows, degrees, lengths = zip(*map_tasks(_measure, graphs), strict=True)

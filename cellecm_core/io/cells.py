@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, counted, listing
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.io import limits, roles, vendors
 from cellecm_core.io.delimited import MISSING, NUMBER
-from cellecm_core.io.findings import Findings, InputProblem, counted
+from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.layout import Layout
 from cellecm_core.io.mapping import (
     CELL_ROLES,
@@ -19,11 +20,17 @@ from cellecm_core.io.mapping import (
     column_roles,
     positions_in_microns,
 )
-from cellecm_core.io.names import distinct, image_stem, relabelled, simple, usual_spellings
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.panel import Panel
 from cellecm_core.io.tables import read_table, table_stem
-from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.study.names import (
+    distinct,
+    find_name,
+    image_stem,
+    relabelled,
+    simple,
+    usual_spellings,
+)
 
 UNASSIGNED = "Unassigned"
 
@@ -122,7 +129,7 @@ def _stacked(layout: Layout, given: dict[str, str]) -> pd.DataFrame:
     first = list(tables[0])
     for table in tables[1:]:
         if list(table) != first:
-            table.columns = distinct(roles.find_column(column, first) or column for column in table)
+            table.columns = distinct(find_name(column, first) or column for column in table)
     stacked = pd.concat(tables)
     return stacked.astype(dict.fromkeys(stacked.select_dtypes(object), "category")).reset_index(
         drop=True

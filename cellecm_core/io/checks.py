@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cellecm_core.errors import listing
-from cellecm_core.io.findings import Findings, Fixes, counted
+from cellecm_core.engine.errors import counted, listing
+from cellecm_core.io.findings import Findings, Fixes
 from cellecm_core.io.labels import rows_of
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.study import Study

@@ -11,10 +11,10 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.csv
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
-from cellecm_core.io.names import distinct, tidy
 from cellecm_core.io.roles import ROW_NAMES, known_roles
+from cellecm_core.study.names import distinct, tidy
 
 MISSING = (
     "",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError, counted
 
 # A button's label, and the import options that it sets.
 Fixes = dict[str, dict[str, Any]]
@@ -30,10 +30,12 @@ class Findings:
 
     problems: these forbid any analysis, but still allow a preview.
     choices: for an import option or a column role, the values that the files offer.
+    cell_tables: the files whose rows are the cells.
     """
 
     layout: str = ""
     pixel_size_source: str = ""
+    cell_tables: list[Path] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
     choices: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -52,10 +54,6 @@ class Findings:
         names = ",".join(rois) if len(rois) <= 6 else "A,B"
         label = f"Leave out {rois[0] if len(rois) == 1 else counted(len(rois), 'ROI')}"
         self.refuse(message, f'Or give --leave-out "{names}".', {label: {"leave_out": rois}})
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def damaged(path: Path, reason: object) -> InputError:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cellecm_core.digests import digest_of, file_digest
-from cellecm_core.errors import InputError
+from cellecm_core.engine.digests import digest_of, file_digest
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
 from cellecm_core.io.findings import damaged, decoding
 from cellecm_core.study import RoiImage

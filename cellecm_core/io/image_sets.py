@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import hyperion, sources
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.layout import Layout
-from cellecm_core.io.names import image_stem, simple, tidy
 from cellecm_core.io.panel import Panel, labelled_repeats
 from cellecm_core.io.tiff import TiffHeader, TiffImage, tiff_headers
 from cellecm_core.study import RoiImage
+from cellecm_core.study.names import image_stem, simple, tidy
 
 _UNNAMED = re.compile(r"(channel|ch|c)?\d+")
 

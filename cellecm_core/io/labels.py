@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io import roles
 from cellecm_core.io.cells import tidy_ids, tidy_types
-from cellecm_core.io.findings import Findings, counted
-from cellecm_core.io.names import matched, relabelled
+from cellecm_core.io.findings import Findings
 from cellecm_core.io.tables import read_table, table_columns
+from cellecm_core.study.names import matched, relabelled
 
 
 def rows_of(cells: pd.DataFrame, other: pd.DataFrame) -> pd.Series:

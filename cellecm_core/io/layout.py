@@ -7,13 +7,13 @@ from fnmatch import fnmatch
 from os.path import commonprefix
 from pathlib import Path
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io import roles, sources
 from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.hyperion import is_hyperion_text
-from cellecm_core.io.names import simple
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.tables import TABLE_SUFFIX, table_columns, table_stem
+from cellecm_core.study.names import simple
 
 _MASK_SUFFIX = re.compile(
     r"[_ .-](((cp|cell|ilastik)_?)?masks?|whole_cell|nuclear|feature_[01]|seg(mentation)?|labels)$",

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 
 MOST_PIXELS = 2_500_000_000
 MOST_CHANNELS = 1_000

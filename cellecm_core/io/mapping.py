@@ -5,10 +5,10 @@ import re
 import numpy as np
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io import limits, roles
 from cellecm_core.io.findings import Findings
-from cellecm_core.io.names import simple
+from cellecm_core.study.names import find_name, simple
 
 CELL_ROLES = ("roi", "cell_id", "x", "y", "cell_type")
 SOURCE_FILE = "source file"
@@ -28,7 +28,7 @@ def column_roles(
     unknown = []
     for role in CELL_ROLES:
         wanted = given.get(f"{role}_um") or given.get(f"{role}_px") or given.get(role)
-        if wanted and (column := roles.find_column(wanted, table)):
+        if wanted and (column := find_name(wanted, table)):
             mapping[role] = column
         elif wanted:
             unknown.append(wanted)
@@ -39,7 +39,7 @@ def column_roles(
             free = [column for column in table if column not in mapping.values()]
             usable = (c for c in roles.candidates(role, free) if _suits(role, table, c, mapping))
             mapping |= {role: column} if (column := next(usable, None)) else {}
-    label = roles.find_column("label", table)
+    label = find_name("label", table)
     if label and "cell_type" not in {*mapping, *given} and table[label].dtype == "category":
         mapping["cell_type"] = label
     findings.roles |= mapping
@@ -97,7 +97,7 @@ def ask_when_unsure(
     taken = {*mapping.values(), roles.ROW_NAMES, *roles.candidates("subject", table)}
     taken |= {
         *roles.candidates("roi", table),
-        roles.find_column(given.get("subject", ""), table) or "",
+        find_name(given.get("subject", ""), table) or "",
     }
     free = [c for c in table if c not in taken and not _CONTEXT.fullmatch(simple(c))]
     for role, purpose in _ROLE_WORDS.items():

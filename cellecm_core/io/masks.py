@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellecm_core.digests import digest_of
-from cellecm_core.errors import InputError
+from cellecm_core.engine.cache import checkpoint
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.io import limits
-from cellecm_core.io.names import distinct
 from cellecm_core.study import RoiImage
-from cellecm_core.workflow import cache
-from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.study.names import distinct
 
 GEOMETRY = ["roi", "cell_id", "x", "y", "area", "spread"]
 _VERSION = 1
@@ -29,14 +28,13 @@ def measure_masks(masks: Mapping[str, RoiImage], images: Mapping[str, RoiImage])
         parts = [masks[roi], *([images[roi]] if roi in images else [])]
         return [roi, *((part.channels, part.digest(part.channels)) for part in parts)]
 
-    path = cache.entry_path(f"masks-{digest_of(_VERSION, map_tasks(identity, masks))}")
-    objects = cache.fetch(path)
-    if objects is None:
+    def measure() -> pd.DataFrame:
         tables = map_tasks(lambda roi: _measure(roi, masks[roi], images.get(roi)), masks, "Masks")
         objects = pd.concat([one for one in tables if len(one)] or tables[:1], ignore_index=True)
         objects["roi"] = objects["roi"].astype("category")
-        cache.store(path, objects)
-    return objects
+        return objects
+
+    return checkpoint("masks", _VERSION, map_tasks(identity, masks), measure)
 
 
 def _measure(roi: str, mask: Any, image: Any) -> pd.DataFrame:

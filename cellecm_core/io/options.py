@@ -1,8 +1,10 @@
 """What the user can say about how their files are read."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from cellecm_core.workflow.settings import Settings, setting
+from cellecm_core.engine.settings import Settings, setting
+from cellecm_core.io import roles
 
 
 class ImportOptions(Settings):
@@ -32,11 +34,17 @@ class ImportOptions(Settings):
         metavar="A,B",
     )
 
-    def fixed(self, changes: dict[str, Any]) -> Self:
+    def corrected(self, changes: Mapping[str, Any]) -> Self:
+        """These options with `changes`. A column's role is added to the roles given earlier."""
+        merged = roles.given_roles(
+            roles.given_roles(self.columns) | roles.given_roles(changes.get("columns", {}))
+        )
+        columns = {role: name or roles.NONE for role, name in merged.items()}
+        return self.but(**{**changes, "columns": columns})
+
+    def fixed(self, changes: Mapping[str, Any]) -> Self:
         """These options with a fix from the input check, which adds to earlier ones."""
         added = {
             name: (*getattr(self, name), *changes.get(name, ())) for name in ("leave_out", "accept")
         }
-        new = changes.get("columns", {})
-        columns = {role: name for role, name in self.columns.items() if role not in new} | new
-        return self.but(**{**changes, **added, "columns": columns})
+        return self.corrected({**changes, **added})

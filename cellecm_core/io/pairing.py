@@ -2,16 +2,14 @@
 
 from pathlib import Path
 
-from cellecm_core.errors import InputError, listing
-from cellecm_core.io import roles
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io.cells import CellTable
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.image_sets import ImageSet
-from cellecm_core.io.names import matched
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.panel import Panel
-from cellecm_core.io.suggestions import suggest_ecm_markers
-from cellecm_core.study import natural_key
+from cellecm_core.study.names import find_name, matched, natural_key
+from cellecm_core.study.suggestions import suggest_ecm_markers
 
 
 def align_rois(
@@ -62,7 +60,7 @@ def chosen_ecm_markers(
             "No channel is marked as ECM, so the graph is cells only. Choose ECM markers on the "
             f'Data page, or give --ecm "{likely or "A,B"}".'
         )
-    found = {name: roles.find_column(name, channels) for name in wanted}
+    found = {name: find_name(name, channels) for name in wanted}
     if unknown := [name for name, channel in found.items() if channel is None]:
         place = "--ecm" if options.ecm is not None or not panel.path else panel.path.name
         findings.refuse(

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io.findings import Findings
-from cellecm_core.io.names import distinct, simple
-from cellecm_core.io.roles import find_column, propose
+from cellecm_core.io.roles import propose
 from cellecm_core.io.tables import read_table
+from cellecm_core.study.names import distinct, find_name, simple
 
 _YES = re.compile(r"1([.,]0+)?(e\+?0+)?|true|t|yes|y|x|ecm|wahr|vrai|ja|oui")
 _NO = re.compile(r"(0([.,]0+)?(e\+?0+)?|false|f|no|n|na|n/a|nan|-|falsch|faux|nein|non)?")
@@ -44,7 +44,7 @@ def read_panel(path: Path | None, findings: Findings) -> Panel:
         raise InputError(f"{path} lists no channels. Add a row for each.")
 
     def column(*headings: str) -> str | None:
-        return next(filter(None, (find_column(heading, table) for heading in headings)), None)
+        return next(filter(None, (find_name(heading, table) for heading in headings)), None)
 
     def flags(heading: str) -> list[bool]:
         values = table[heading].str.casefold()

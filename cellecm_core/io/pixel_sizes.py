@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.engine.settings import limits
 from cellecm_core.io.findings import Findings
-from cellecm_core.io.names import matched
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.tables import read_table
-from cellecm_core.workflow.settings import limits
+from cellecm_core.study.names import matched
 
 UNKNOWN = "unknown"
 

@@ -1,17 +1,17 @@
 """From a folder or a cell table to a checked study."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io import checks, labels
 from cellecm_core.io.anndata_table import is_synthetic
 from cellecm_core.io.cells import CellTable, read_cells
-from cellecm_core.io.findings import Findings, counted
+from cellecm_core.io.findings import Findings
 from cellecm_core.io.image_sets import open_images, open_masks
 from cellecm_core.io.layout import Layout, find_layout
 from cellecm_core.io.masks import GEOMETRY, measure_masks
@@ -21,7 +21,8 @@ from cellecm_core.io.panel import read_panel
 from cellecm_core.io.pixel_sizes import pixel_sizes
 from cellecm_core.io.samples import split_off_samples, with_sheets
 from cellecm_core.io.tables import table_stem
-from cellecm_core.study import Study, natural_key
+from cellecm_core.study import Study
+from cellecm_core.study.names import natural_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,24 +47,27 @@ class CheckFailedError(InputError):
         self.reading = reading
 
 
-def read_source(source: Path, options: ImportOptions, added_sheets: Sequence[Path] = ()) -> Reading:
+def read_source(
+    source: Path, options: ImportOptions, added_sheets: Mapping[Path, bool] | None = None
+) -> Reading:
+    """`added_sheets` says of each whether its values replace those that came before."""
     findings = Findings()
     try:
-        return Reading(_read(source, options, added_sheets, findings), findings)
+        return Reading(_read(source, options, added_sheets or {}, findings), findings)
     except InputError as error:
         findings.problems.append(error)
         return Reading(None, findings)
 
 
 def _read(
-    source: Path, options: ImportOptions, added_sheets: Sequence[Path], findings: Findings
+    source: Path, options: ImportOptions, added_sheets: Mapping[Path, bool], findings: Findings
 ) -> Study:
     layout = find_layout(source, options, findings)
     panel = read_panel(layout.panel, findings)
     images, masks = open_images(layout, panel, findings), open_masks(layout)
     findings.layout = _description(layout, None)
     table = read_cells(layout, panel, options, findings) if layout.cell_tables else None
-    findings.layout = _description(layout, table)
+    findings.layout, findings.cell_tables = _description(layout, table), list(layout.cell_tables)
     left_out = align_rois(table, images, masks, source, options, findings)
     ecm_markers = chosen_ecm_markers(images, panel, options, findings)
     check_files(table, images, masks, ecm_markers, findings)
@@ -104,6 +108,7 @@ def _read(
         samples.assign(pixel_size_um=sizes).rename_axis("roi").reset_index(),
         images=images.images,
         ecm_markers=ecm_markers,
+        source_rows=cells.index.to_numpy() if layout.cell_tables else None,
         synthetic=layout.synthetic or any(map(is_synthetic, exports)),
     )
     if absent := [roi for roi in rois if roi not in study.rois]:

@@ -1,7 +1,7 @@
 """Writing result tables, with users' text kept as text in spreadsheets."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from cellecm_core.workflow.atomic import replacing
+from cellecm_core.engine.atomic import replacing
 
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 
@@ -31,6 +31,11 @@ def csv_bytes(table: pd.DataFrame, *, header: bool = True) -> bytes:
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
     write_parts(path, [csv_bytes(table)])
+
+
+def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:
+    for stem, table in tables.items():
+        write_csv(folder / f"{stem}.csv", table)
 
 
 def write_parts(path: Path, parts: Iterable[bytes]) -> None:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from cellecm_core.errors import InputError, listing
-from cellecm_core.io.names import simple
+from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.study.names import simple
 
 NONE = "none"
 ROW_NAMES = "row name"
@@ -89,12 +89,6 @@ def known_roles(columns: Sequence[str]) -> int:
 
 def in_microns(column: str) -> bool:
     return bool(re.search(f"{_MICRONS}$", simple(column)))
-
-
-def find_column(name: str, columns: Iterable[str]) -> str | None:
-    """A column by name, whatever its letter case and punctuation."""
-    similar = [column for column in columns if simple(column) == simple(name)]
-    return name if name in similar else next(iter(similar), None)
 
 
 def given_roles(columns: Mapping[str, str]) -> dict[str, str]:

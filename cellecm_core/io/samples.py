@@ -1,20 +1,20 @@
 """What is known of each ROI: from the cell table itself, and from the sheets beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io import roles, sources
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.layout import Layout
 from cellecm_core.io.mapping import CELL_ROLES
-from cellecm_core.io.names import relabelled, simple
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.sheets import joined_sheets, read_sheet
 from cellecm_core.io.tables import read_table, table_columns, table_stem
+from cellecm_core.study.names import find_name, relabelled, simple
 
 _LARGEST_SHEET_BYTES = 2_000_000
 _COMPARTMENTS = ("tissuecategory", "classifierlabel", "compartment", "parent", "analysisregion")
@@ -32,7 +32,7 @@ def split_off_samples(
     if not extra or not len(cells):
         return cells, samples
     given = roles.given_roles(options.columns).get("subject", "")
-    subjects = {*roles.candidates("subject", extra), roles.find_column(given, extra)}
+    subjects = {*roles.candidates("subject", extra), find_name(given, extra)}
     codes = cells["roi"].cat.codes.to_numpy()
     some_row = np.zeros(len(cells["roi"].cat.categories), int)
     some_row[codes] = np.arange(len(codes))
@@ -71,7 +71,7 @@ def split_off_samples(
 def with_sheets(
     samples: pd.DataFrame,
     layout: Layout,
-    added: Sequence[Path],
+    added: Mapping[Path, bool],
     source: Path,
     left_out: list[str],
     options: ImportOptions,
@@ -96,7 +96,9 @@ def with_sheets(
         *(p for p in named if source.is_dir() and table_stem(p).lower() == "samples"),
     ]
     samples = samples.reindex([*samples.index, *left_out], fill_value="")
-    return joined_sheets(samples, sheets, required, given, findings).drop(index=left_out)
+    corrections = [path for path, replaces in added.items() if replaces]
+    joined = joined_sheets(samples, sheets, required, corrections, given, findings)
+    return joined.drop(index=left_out)
 
 
 def _is_keyed(path: Path) -> bool:

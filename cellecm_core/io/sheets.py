@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io import roles
 from cellecm_core.io.delimited import decimal_mark
-from cellecm_core.io.findings import Findings, counted
-from cellecm_core.io.names import distinct, matched, simple, usual_spellings
+from cellecm_core.io.findings import Findings
 from cellecm_core.io.tables import read_table, with_decimal_points
+from cellecm_core.study.names import distinct, find_name, matched, simple, usual_spellings
 
 _PIXEL_SIZE = "pixel_size_um"
 _VAGUE_SUBJECTS = ("id", "key")
@@ -22,7 +22,7 @@ def read_sheet(path: Path, given: dict[str, str], findings: Findings) -> pd.Data
     sheet = read_table(path).astype(object).fillna("").replace("#N/A", "")
     identifiers = {
         *(column for role in ("roi", "subject") for column in roles.candidates(role, sheet)),
-        *(roles.find_column(name, sheet) for name in (*_VAGUE_SUBJECTS, *given.values())),
+        *(find_name(name, sheet) for name in (*_VAGUE_SUBJECTS, *given.values())),
     }
     decimal = decimal_mark(sheet.drop(columns=identifiers & set(sheet)).to_numpy().ravel())
     for column in sheet:
@@ -45,20 +45,21 @@ def joined_sheets(
     samples: pd.DataFrame,
     sheets: dict[Path, pd.DataFrame],
     required: Sequence[Path],
+    corrections: Sequence[Path],
     given: dict[str, str],
     findings: Findings,
 ) -> pd.DataFrame:
     """`samples`, indexed by ROI, with the sheets' columns and a `subject` column.
 
-    Rows whose ROI or subject is not in the study are added at the end.
+    Rows whose ROI or subject is not in the study are added at the end. The values of
+    `corrections` replace earlier ones.
     """
     rois = list(samples.index)
     keys = {path: _roi_key(sheet, rois, given) for path, sheet in sheets.items()}
     for path, key in keys.items():
         if key is not None:
-            samples = _join(
-                samples, pd.Series(samples.index, samples.index), path, sheets[path], key, findings
-            )
+            own = pd.Series(samples.index, samples.index)
+            samples = _join(samples, own, path, sheets[path], key, findings, path in corrections)
             findings.roles.setdefault("sample_roi", key)
     subject = _subject_column(samples, given, vague=False)
     by_subject = [path for path, key in keys.items() if key is None]
@@ -81,7 +82,16 @@ def joined_sheets(
         if simple(key) != simple(subject or ""):
             findings.note(f"'{key}' in {path.name} is matched to '{subjects.name or 'roi'}'.")
         before = set(samples.index)
-        samples = _join(samples, subjects, path, sheets[path], key, findings, keep_key=not subject)
+        samples = _join(
+            samples,
+            subjects,
+            path,
+            sheets[path],
+            key,
+            findings,
+            path in corrections,
+            keep_key=not subject,
+        )
         if subject:
             added = [name for name in samples.index if name not in before]
             samples.loc[added, subject] = added
@@ -131,7 +141,7 @@ def _subjects(samples: pd.DataFrame, column: str | None) -> pd.Series:
 
 def _subject_column(table: pd.DataFrame, given: dict[str, str], *, vague: bool) -> str | None:
     if "subject" in given:
-        return roles.find_column(given["subject"], table) if given["subject"] else None
+        return find_name(given["subject"], table) if given["subject"] else None
     others = (column for column in table if vague and simple(column) in _VAGUE_SUBJECTS)
     # A column "case" with two values says case or control.
     named = [
@@ -144,7 +154,7 @@ def _subject_column(table: pd.DataFrame, given: dict[str, str], *, vague: bool) 
 
 def _roi_key(sheet: pd.DataFrame, rois: list[str], given: dict[str, str]) -> str | None:
     for role in ("sample_roi", "roi"):
-        if given.get(role) and (column := roles.find_column(given[role], sheet)):
+        if given.get(role) and (column := find_name(given[role], sheet)):
             return column if matched(sheet[column], rois) else None
     counts = {
         column: len(matched(sheet[column], rois)) for column in roles.candidates("roi", sheet)
@@ -156,7 +166,7 @@ def _subject_key(
     sheet: pd.DataFrame, subjects: pd.Series, column: str | None, given: dict[str, str]
 ) -> str | None:
     names = [given.get("subject"), column, *roles.candidates("subject", sheet), *_VAGUE_SUBJECTS]
-    keys = (roles.find_column(name, sheet) for name in names if name)
+    keys = (find_name(name, sheet) for name in names if name)
     # Image numbers would match patient numbers by chance, unless the two lists are the same.
     by_chance = column is None and subjects.str.isdigit().all()
     for key in filter(None, keys):
@@ -180,6 +190,7 @@ def _join(
     sheet: pd.DataFrame,
     key: str,
     findings: Findings,
+    corrects: bool,
     *,
     keep_key: bool = False,
 ) -> pd.DataFrame:
@@ -206,8 +217,11 @@ def _join(
     samples = samples.reindex(keys.index, fill_value="")
     for column in sheet:
         values = keys.map(sheet[column]).fillna("")
-        name = roles.find_column(column, samples)
-        if name and ((samples[name] == values) | (samples[name] == "") | (values == "")).all():
+        name = find_name(column, samples)
+        differs = (samples[name] != values) & (samples[name] != "") & (values != "") if name else []
+        if name and (corrects or not any(differs)):
+            if count := sum(differs):
+                findings.note(f"{path.name} corrects {counted(count, 'value')} of '{name}'.")
             samples[name] = samples[name].where(values == "", values)
         elif name:
             label = distinct([*samples, f"{column} ({path.stem})"])[-1]

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
-from cellecm_core.simulate.writer import SYNTHETIC_MARK
+
+SYNTHETIC_MARK = "SYNTHETIC.txt"
 
 TIFF_SUFFIX = re.compile(r"(\.ome)?\.(tiff?|qptiff|btf)$", re.IGNORECASE)
 IMAGE_FOLDER = re.compile(r"images?|imgs?|image_data|rois|tiffs?|registration|dearray")

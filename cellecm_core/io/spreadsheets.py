@@ -4,7 +4,7 @@ import io
 
 import pandas as pd
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 
 _MOST_ROWS = 1_048_575
 

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import anndata_table, delimited, limits
 from cellecm_core.io.delimited import MISSING, NUMBER
 from cellecm_core.io.findings import decoding
-from cellecm_core.io.names import relabelled, tidy
+from cellecm_core.study.names import relabelled, tidy
 
 TABLE_SUFFIX = re.compile(r"\.((csv|tsv|txt|tab)(\.gz)?|parquet|xlsx|h5ad)$", re.IGNORECASE)
 _SAMPLED_ROWS = 5000

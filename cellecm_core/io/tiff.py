@@ -14,8 +14,8 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from cellecm_core.digests import digest_of, file_digest, file_stamp
-from cellecm_core.errors import InputError
+from cellecm_core.engine.digests import digest_of, file_digest, file_stamp
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
 from cellecm_core.io.findings import damaged, decoding
 from cellecm_core.study import RoiImage

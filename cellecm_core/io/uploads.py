@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
 from cellecm_core.io.findings import damaged
 

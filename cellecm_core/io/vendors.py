@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cellecm_core.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io.findings import Findings
-from cellecm_core.io.names import distinct, image_stem, relabelled, simple
 from cellecm_core.io.panel import Panel
-from cellecm_core.io.roles import find_column, propose
+from cellecm_core.io.roles import propose
+from cellecm_core.study.names import distinct, find_name, image_stem, relabelled, simple
 
 # A column that only this pipeline writes.
 _SIGNATURES = {
@@ -69,7 +69,7 @@ def cellprofiler_names(
     table: pd.DataFrame, images: pd.DataFrame | None, panel: Panel, findings: Findings
 ) -> pd.DataFrame:
     """Image names for image numbers, and marker names and counts for rescaled channel numbers."""
-    number = find_column("ImageNumber", table)
+    number = find_name("ImageNumber", table)
     if images is not None and number and "ImageNumber" in images:
         images = images.set_index(images["ImageNumber"].astype(str))
     else:
@@ -94,7 +94,7 @@ def cellprofiler_names(
 
 
 def _only_rows(table: pd.DataFrame, heading: str, wanted: str, findings: Findings) -> pd.DataFrame:
-    if not (column := find_column(heading, table)):
+    if not (column := find_name(heading, table)):
         return table
     kinds = relabelled(table[column], str, "blank")
     is_cell = kinds.str.fullmatch(wanted, case=False).astype(bool)
@@ -109,8 +109,8 @@ def _qupath_cores(table: pd.DataFrame) -> pd.DataFrame:
     """A TMA slide is one image that holds many patients."""
     if "ROI" in table and table["ROI"].isin(_SHAPES).all():
         table = table.drop(columns="ROI")
-    core, image = find_column("TMA core", table), find_column("Image", table)
-    if not core or table[core].isna().all() or find_column("roi", table):
+    core, image = find_name("TMA core", table), find_name("Image", table)
+    if not core or table[core].isna().all() or find_name("roi", table):
         return table
     names = relabelled(table[core], str, "no core").astype(str)
     if image and table[image].nunique() > 1:
@@ -119,7 +119,7 @@ def _qupath_cores(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _halo(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
-    box = [find_column(name, table) for name in ("XMin", "XMax", "YMin", "YMax")]
+    box = [find_name(name, table) for name in ("XMin", "XMax", "YMin", "YMax")]
     if not all(name and table[name].dtype.kind in "iuf" for name in box):
         return table
     after = list(table)[list(table).index(box[3]) + 1 :]
@@ -149,11 +149,11 @@ def _halo(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
 
 
 def _inform(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    identity = find_column("Cell ID", table)
+    identity = find_name("Cell ID", table)
     if identity and len(table) and str(table[identity].iloc[0]) == "all":
         raise InputError(f"{path} is a summary. Open the *_cell_seg_data.txt file instead.")
     schemes = [name for name in table if name.casefold().startswith("phenotype")]
-    if schemes and not find_column("Phenotype", table):
+    if schemes and not find_name("Phenotype", table):
         parts = table[schemes].astype(object).fillna("").astype(str)
         parts = parts.replace(r"(?i)^(others?|#N/A|.*-)$", "", regex=True)
         table = table.drop(columns=schemes).assign(Phenotype=_combined(parts, " "))
@@ -182,7 +182,7 @@ def _marker_means(
     if not means:
         return table
     findings.choices["compartment"] = parts = list(dict.fromkeys(f["part"] for f in means.values()))
-    if compartment and not find_column(compartment, parts):
+    if compartment and not find_name(compartment, parts):
         raise InputError(f"--compartment '{compartment}' is none of {listing(parts)}.")
     order = [simple(compartment), *_WHOLE_CELL_FIRST]
     chosen: dict[str, str] = {}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from cellecm_core.figures.style import Style
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
 
 WITHHELD = "[withheld]"
@@ -13,7 +13,7 @@ def name_coder(study: Study) -> Callable[[str], str]:
     """A name that is a plain number may as well be a count, so it is withheld instead of coded."""
     style, unused = Style(study, coded=True), study.unused_samples
     codes = dict.fromkeys([*unused.index, *unused.get("subject", ())], WITHHELD)
-    codes |= {subject: style.subject(subject) for subject in study.samples["subject"].unique()}
+    codes |= {subject: style.subject(subject) for subject in study.design.subject.unique()}
     codes |= {roi: style.roi(roi) for roi in study.rois}
     codes = {name.lower(): WITHHELD if name.isdigit() else code for name, code in codes.items()}
     names = "|".join(map(re.escape, sorted(codes, key=len, reverse=True)))

@@ -1,43 +1,55 @@
 """Choosing what goes into a report: the pins, or else everything that has been computed."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cellecm_core.errors import InputError
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.cohort import cohort_figures
-from cellecm_core.figures.graph import graph_figures
-from cellecm_core.figures.portable import portable
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.tissue import TissueView
+from cellecm_core.analyses import registry
+from cellecm_core.analyses.cohort.figures import cohort_figures, design_summary
+from cellecm_core.analyses.declaration import Analysis, Figure
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.settings import Settings, differences, leaves
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.report.analyses import (
-    ANALYSES,
-    GRAPH_PAPER,
-    HIGINE_PAPER,
-    Analysis,
-    study_style,
-)
+from cellecm_core.plotting.portable import portable
+from cellecm_core.plotting.style import Style
 from cellecm_core.report.codes import name_coder
 from cellecm_core.report.document import Report, Section
-from cellecm_core.report.graph_methods import graph_methods
 from cellecm_core.report.settings import FullReportSettings, ReportSettings
 from cellecm_core.study import Study
-from cellecm_core.workflow.pins import pinned_figure, pins_of
-from cellecm_core.workflow.settings import Settings
-from cellecm_core.workflow.stored_settings import LAST_SHOWN, stored_settings
-from cellecm_core.workflow.workspace import SavedStudy
+from cellecm_core.study.choices import DesignSettings
+from cellecm_core.workspace.pins import pinned_figure, pins_of
+from cellecm_core.workspace.results import ready_result
+from cellecm_core.workspace.runs import Standing, runs_of
+from cellecm_core.workspace.store import SavedStudy
+from cellecm_core.workspace.stored_settings import (
+    LAST_SHOWN,
+    SETTINGS,
+    cohort_choices,
+    following,
+    named_for,
+    study_style,
+)
 
-_QUICK = ("find_niches", "measure_interactions")
-# An option that asks for an analysis which is otherwise too slow to run unasked.
-_ASKED_BY = {"classify": "target", "predict_outcomes": "time"}
+GRAPH_PAPER = (
+    "Ghafoor, Parkinson, Pham, Sutherland and Rattray. Cell-ECM Graphs: A Graph-Based Method for "
+    "Joint Analysis of Cells and the Extracellular Matrix. bioRxiv, 2025. "
+    "doi:10.1101/2025.06.04.657781"
+)
+HIGINE_PAPER = (
+    "Edgren Schüllerqvist et al. From cells to survival: Hierarchical analysis of cell "
+    "inter-relations in multiplex microscopy for lung cancer prognosis. arXiv:2512.08572"
+)
 
 
 def build_report(study: Study, saved: SavedStudy | str | None = None, **options: Any) -> Report:
     """`saved` supplies pins, names, settings and finished runs; options given here win."""
     saved = SavedStudy(Path(saved)) if isinstance(saved, str) else saved
-    return _Builder(study, FullReportSettings(**options), saved).report()
+    if saved:
+        stored = cohort_choices(saved.read(SETTINGS)).changed()
+        study = study.choosing(**stored | study.choices.changed())
+    design = {name: options.pop(name) for name in DesignSettings.model_fields if name in options}
+    return _Builder(study.choosing(**design), FullReportSettings(**options), saved).report()
 
 
 class _Builder:
@@ -48,7 +60,9 @@ class _Builder:
 
     def report(self) -> Report:
         study, saved = self.study, self.saved
-        cohort = self._section("Cohort", cohort_figures(self._style(GraphSettings())))
+        cohort = self._section(
+            "Cohort", cohort_figures(Style(study, coded=self.options.codes)), self._design()
+        )
         pinned = saved and self.options.pins and pins_of(saved)
         sections = [cohort, *(self._pinned(saved) if saved and pinned else self._computed())]
         methods = self._methods()
@@ -73,41 +87,68 @@ class _Builder:
         yield Section("Findings", items)
 
     def _computed(self) -> Iterator[Section]:
-        stored = stored_settings(self.saved, GraphSettings) if self.saved else GraphSettings()
-        graph = stored.but(**self.options.given_for(GraphSettings))
-        yield self._section("Graph", graph_figures(graph, self._style(graph)))
-        self._add_methods("Graph", [graph_methods(self.study, graph)])
-        for analysis in ANALYSES.values():
+        for analysis in registry.analyses():
+            if analysis.figures is None:
+                continue
             try:
-                result, settings = self._result(analysis, graph)
+                result, settings, remark = self._result(analysis)
             except InputError as error:
-                if self.options.given_for(analysis.step.settings_type).keys() - dict(graph).keys():
+                own = self.options.given_for(analysis.settings_type).keys() - leaves(GraphSettings)
+                if own or analysis.in_report == "always":
                     raise
                 yield Section(analysis.title, [], self.code(f"Not run: {error}"))
                 continue
             if result is not None:
-                figures = analysis.figures(result, self._style(settings), self.saved)
-                yield self._section(analysis.title, figures)
-                self._add_methods(analysis.title, analysis.methods(self.study, result, settings))
+                style = named_for(result, self._style(settings), self.saved)
+                yield self._section(analysis.title, analysis.figures(result, style), remark)
+                self._add_methods(analysis.title, analysis.paragraphs(self.study, result, settings))
+            elif remark:
+                yield Section(analysis.title, [], self.code(remark))
 
-    def _result(self, analysis: Analysis, graph: GraphSettings) -> tuple[Any, Settings]:
-        model = analysis.step.settings_type
-        shown = self.saved.read(LAST_SHOWN).get(analysis.name) if self.saved else None
-        given = self.options.given_for(model)
-        base = model.of(graph) if shown is None else model(**shown)
-        asked = _ASKED_BY.get(analysis.name) in given
-        quick = analysis.name in _QUICK
-        settings = base.but(**given) if asked or quick else base
-        result = analysis.stored_result(self.study, settings, self.saved)
-        if result is None and (asked or (quick and self.options.run_quick)):
-            result = analysis.step(self.study, settings)
-        return result, settings
+    def _result(self, analysis: Analysis[Any, Any]) -> tuple[Any, Settings, str]:
+        """The result or None, its settings, and what the reader should know about it."""
+        study, saved, model = self.study, self.saved, analysis.settings_type
+        stored, given = saved.read(SETTINGS) if saved else {}, self.options.given_for(model)
+        shown = saved.read(LAST_SHOWN).get(analysis.id) if saved else None
+        settings = following(model.recorded(shown) if shown else model(), stored)
+        settings = settings.from_ids(settings.by_id() | study.choices.by_id())
+        if analysis.in_report in ("always", "is quick", *given):
+            settings = settings.but(**given)
+        unasked = analysis.in_report == "is quick" and self.options.run_quick
+        if unasked or analysis.in_report in ("always", *given):
+            result = ready_result(saved, analysis, study, settings)
+            return analysis.step(study, settings) if result is None else result, settings, ""
+        if shown is None and analysis.in_report == "is quick":
+            return None, settings, ""
+        if shown is not None and analysis.is_quick(study, settings):
+            return ready_result(saved, analysis, study, settings), settings, ""
+        return self._finished(analysis, settings, shown is not None)
+
+    def _finished(
+        self, analysis: Analysis[Any, Any], settings: Settings, was_shown: bool
+    ) -> tuple[Any, Settings, str]:
+        """Of these settings if there is one, and else the newest run on these data."""
+        study, saved = self.study, self.saved
+        runs = [r for r in runs_of(saved) if r.record.analysis == analysis.id] if saved else []
+        runs = [run for run in runs if not run.record.about]
+        for run in sorted(runs, key=lambda run: run.settings != settings):
+            changed, older = run.compared_with(study, run.settings)
+            if not changed:
+                graphs = (GraphSettings.of(own) for own in (run.settings, settings))
+                standing = Standing([], differences(*graphs), older)
+                return run.result(), run.settings, " ".join(standing.sentences())
+        result = None
+        with suppress(InputError):  # The study may lack what an analysis that nobody ran needs.
+            result = analysis.step.cached(study, settings)
+        stale = "Left out, as it was run on other data or another cohort. Run it again."
+        return result, settings, stale * bool(runs and was_shown and result is None)
 
     def _style(self, settings: Settings) -> Style:
         return study_style(self.study, settings, self.saved, self.options.codes)
 
-    def _section(self, title: str, figures: Iterable[Chart | TissueView]) -> Section:
-        return Section(title, [portable(f, synthetic=self.study.synthetic) for f in figures])
+    def _section(self, title: str, figures: Iterable[Figure], remark: str = "") -> Section:
+        items = [portable(figure, synthetic=self.study.synthetic) for figure in figures]
+        return Section(title, items, remark)
 
     def _add_methods(self, user: str, paragraphs: Iterable[str]) -> None:
         for paragraph in paragraphs:
@@ -117,10 +158,13 @@ class _Builder:
         """Each paragraph once, with the parts of the report that it describes."""
         return [f"{', '.join(users)}: {text}" for text, users in self.methods.items()]
 
+    def _design(self) -> str:
+        return self.code(design_summary(self.study))
+
     def _facts(self) -> dict[str, str]:
         study = self.study
         counts = {
-            "subjects": study.samples["subject"].nunique(),
+            "subjects": study.design.subject.nunique(),
             "ROIs": len(study.rois),
             "cells": len(study.cells),
             "cell types": len(study.cell_types),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import jinja2
 
-from cellecm_core.figures.assets import figure_script, figure_styles, plotly_script, web_text
-from cellecm_core.figures.portable import Portable
-from cellecm_core.workflow.analysis_command import versions
+from cellecm_core.engine.versions import versions
+from cellecm_core.plotting.assets import figure_script, figure_styles, plotly_script, web_text
+from cellecm_core.plotting.portable import Portable
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from cellecm_core.errors import InputError
-from cellecm_core.workflow.settings import Settings, setting
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.settings import Settings, setting
 
 if TYPE_CHECKING:
     from cellecm_core.study import Study

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from cellecm_core.digests import digest_of
+from cellecm_core.engine.digests import digest_of
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.simulate.lung_anatomy import Anatomy, Zone, smooth_noise
 from cellecm_core.study import RoiImage, Study
-from cellecm_core.workflow.parallel import map_tasks
 
 # Mean counts per pixel in the airway, alveolar and vascular matrix.
 MARKER_COUNTS = {

@@ -12,9 +12,9 @@ import pandas as pd
 from PIL import Image, ImageDraw
 from scipy.spatial import Delaunay
 
-from cellecm_core.digests import digest_of
+from cellecm_core.engine.digests import digest_of
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.study import RoiImage, Study
-from cellecm_core.workflow.parallel import map_tasks
 
 SIDE_PX = 500
 BRIGHTEST = {"ECM marker 1": 500, "ECM marker 2": 1000, "ECM marker 3": 1500}

@@ -6,12 +6,11 @@ from pathlib import Path
 import pandas as pd
 import tifffile
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.io.results import write_csv
+from cellecm_core.io.sources import SYNTHETIC_MARK
 from cellecm_core.study import Study
-from cellecm_core.workflow.parallel import map_tasks
-
-SYNTHETIC_MARK = "SYNTHETIC.txt"
 
 
 def write_simulation(study: Study, folder: Path) -> None:

@@ -1,35 +1,39 @@
 """Making and editing cell types: cluster, gate, import, then rename, merge and mark."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from cellecm_core.analysis import cell_typing
-from cellecm_core.analysis.cell_typing import TypingSettings
-from cellecm_core.digests import array_digest, digest_of
-from cellecm_core.errors import listing
-from cellecm_core.figures import cell_typing as figures
-from cellecm_core.figures.style import Style
-from cellecm_core.io.findings import Findings, counted
-from cellecm_core.io.labels import imported_types
-from cellecm_core.io.names import relabelled
-from cellecm_core.io.suggestions import suggest_immune_types
+from cellecm_core.analyses.cell_types import clustering as cell_typing
+from cellecm_core.analyses.cell_types import figures
+from cellecm_core.analyses.cell_types.clustering import TypingSettings
+from cellecm_core.engine.digests import array_digest
+from cellecm_core.engine.errors import InputError, counted, listing
+from cellecm_core.io.findings import Findings
+from cellecm_core.io.labels import imported_types, rows_of
 from cellecm_core.io.uploads import store_uploads
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import UNTYPED, Study
+from cellecm_core.study.suggestions import suggest_immune_types
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.gallery import tissue_preview
 from cellecm_core.ui.graph_controls import roi_picker
 from cellecm_core.ui.import_review import bullets
+from cellecm_core.ui.names import name_inputs
+from cellecm_core.ui.tables import Cells, edited_table
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow import edits
-from cellecm_core.workflow.stored_settings import NAMES
-from cellecm_core.workflow.studies import read_saved
+from cellecm_core.workspace import edits
+from cellecm_core.workspace.labels import CELL_TYPES
+from cellecm_core.workspace.store import SavedStudy
+from cellecm_core.workspace.stored_settings import NAMES
+from cellecm_core.workspace.studies import read_saved
 
-_EDIT, _CLUSTER, _GATE, _IMPORT = "Rename and merge", "Cluster", "Gate", "Import"
+_EDIT, _GROUPS, _CLUSTER, _GATE, _IMPORT = "Rename and merge", "Groups", "Cluster", "Gate", "Import"
 _NAMES_ACROSS = 4
 
 
@@ -37,22 +41,22 @@ def cell_types_tab(study: Study) -> None:
     if not len(study.cells):
         st.info("There are no cells yet. Add masks or a cell table to the folder.")
         return
-    saved, key = session.saved_study(), session.key("typing-tool")
+    key = session.key("typing-tool")
     has_values = bool(cell_typing.measurements(study) or (study.masks and study.images))
     st.session_state.setdefault(
         key, _CLUSTER if has_values and study.cell_types == (UNTYPED,) else _EDIT
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        tools = [_EDIT, _CLUSTER, _GATE, _IMPORT]
+        tools = [_EDIT, _GROUPS, _CLUSTER, _GATE, _IMPORT]
         tool = st.segmented_control(
             "Tool", tools, key=key, required=True, label_visibility="collapsed"
         )
         (roi,) = roi_picker(study, second=False)
-        if history := edits.type_history(saved):
-            undo = {"help": plain(history[-1]), "on_click": edits.undo_types, "args": [saved]}
-            st.button("Undo", icon=":material/undo:", **undo)  # type: ignore[arg-type]
+
     if tool == _EDIT:
         _rename(study, roi)
+    elif tool == _GROUPS:
+        _groups(study)
     elif tool == _IMPORT:
         _import(study)
     elif has_values:
@@ -61,60 +65,87 @@ def cell_types_tab(study: Study) -> None:
         st.info("This needs marker values: columns in the cell table, or masks and images.")
 
 
-def _store(study: Study, types: pd.Series, what: str) -> None:
-    saved = session.saved_study()
-    session.study()  # A callback runs before the page has checked the right to read.
-    edits.store_types(saved, read_saved(saved).study, study.cells.assign(cell_type=types), what)
+def _store_and_review(saved: SavedStudy, study: Study, types: pd.Series, what: str) -> None:
+    """A whole new set of types for the cells of `study`, as it was on screen."""
 
+    def for_cells_of(now: Study) -> pd.Series:
+        rows = rows_of(now.cells, study.cells).to_numpy()
+        if (rows < 0).any():
+            raise InputError("The cells changed in another tab, so nothing was stored. Try again.")
+        return types.iloc[rows].set_axis(now.cells.index)
 
-def _store_and_review(study: Study, types: pd.Series, what: str) -> None:
-    """For a whole new set of types, to which the old immune marks do not belong."""
-    _store(study, types, what)
-    session.saved_study().update(edits.CELL_TYPES, {"immune": None})
+    edits.set_types(saved, what, for_cells_of, anew=True)
     st.session_state[session.key("typing-tool")] = _EDIT
 
 
 def _rename(study: Study, roi: str) -> None:
-    saved, types = session.saved_study(), study.cell_types
-    is_marked = "immune" in saved.read(edits.CELL_TYPES)
+    types, is_marked = study.cell_types, "immune" in session.saved_study().read(CELL_TYPES)
     immune = study.immune_types if is_marked else suggest_immune_types(types)
     counts = np.bincount(study.cells["cell_type"].cat.codes)
-    table = pd.DataFrame(
-        {
-            "Type": types,
-            "Cells": counts,
-            "Name": types,
-            "Immune": [name in immune for name in types],
-        }
-    )
+    table = pd.DataFrame({"Name": types, "Cells": counts, "Immune": np.isin(types, immune)}, types)
+
+    def change(saved: SavedStudy, cells: Cells) -> None:
+        if marks := {old: own["Immune"] for old, own in cells.items() if "Immune" in own}:
+            edits.mark_immune(saved, marks)
+        names = {old: own.get("Name", "").strip() for old, own in cells.items()}
+        if names := {old: new for old, new in names.items() if new and new != old}:
+            edits.rename_types(saved, names)
+
     left, right = st.columns(2, gap="large")
-    with left, st.form("types", border=False):
+    with left:
         st.caption(
             "Edit a name to rename a type; give two types one name to merge them. Niches are "
             f"found around the immune types{'' if is_marked else ', guessed here from the names'}."
         )
-        changed = st.data_editor(
+        edited_table(
+            "types",
             table,
-            key=session.key(f"types-{digest_of(types, immune)}"),
+            change,
             hide_index=True,
-            disabled=["Type", "Cells"],
+            disabled=["Cells"],
             height="content" if len(types) <= 16 else 560,
             column_config={"Cells": st.column_config.NumberColumn(format="localized")},
         )
-        names = {
-            old: (new or "").strip() or old for old, new in changed[["Type", "Name"]].to_numpy()
-        }
-
-        # Not a callback, which would see the table as it was before the last edit.
-        if st.form_submit_button("Save types", type="primary"):
-            if renamed := [f"{old} to {new}" for old, new in names.items() if old != new]:
-                new_types = relabelled(study.cells["cell_type"], names.__getitem__)
-                _store(study, new_types, f"renamed {listing(renamed)}")
-            edits.mark_immune(saved, map(names.__getitem__, changed["Type"][changed["Immune"]]))
-            st.toast("The cell types are saved.")
-            st.rerun()
     with right:
         tissue_preview(Style(study), roi, "types")
+
+
+def _groups(study: Study) -> None:
+    st.caption(
+        "A group can stand wherever a type can: in niches, interactions, gates and survival "
+        "curves. "
+        "Its members stay distinct. To remove a group, take out all its members."
+    )
+    for name, members in study.type_groups.items():
+
+        def change(saved: SavedStudy, chosen: list[str], name: str = name) -> None:
+            edits.set_group(saved, name, chosen)
+
+        controls.bound(
+            partial(st.multiselect, plain(name), study.cell_types),
+            f"group-{name}",
+            list(members),
+            change,
+        )
+
+    def add(saved: SavedStudy) -> None:
+        name, members = st.session_state["group-name"].strip(), st.session_state["group-members"]
+        if not members:
+            raise InputError("A new group needs at least one member.")
+        edits.set_group(saved, name, members)
+        st.session_state.update({"group-name": "", "group-members": []})
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        st.text_input(
+            "New group",
+            key="group-name",
+            placeholder="Lymphocytes",
+            max_chars=60,
+            width=240,
+            persist_state="session",
+        )
+        st.multiselect("Members", study.cell_types, key="group-members", persist_state="session")
+        st.button("Add the group", type="primary", on_click=session.editing(add))
 
 
 def _cluster(study: Study, roi: str) -> None:
@@ -141,21 +172,16 @@ def _cluster(study: Study, roi: str) -> None:
 
     # Names belong to one clustering: under other settings Cluster 2 is other cells.
     result = f"cells-{array_digest(clusters.cluster)}"
-    stored = saved.read(NAMES).get(result, {})
-    keys = {label: session.key(f"{result}-{label}") for label in clusters.labels}
+    slots = [one for _ in clusters.labels[::_NAMES_ACROSS] for one in st.columns(_NAMES_ACROSS)]
+    name_inputs(result, clusters.labels, clusters.hints(), saved.read(NAMES).get(result, {}), slots)
 
-    def use() -> None:
-        names = {label: st.session_state[key] for label, key in keys.items()}
-        saved.update(NAMES, {result: names})
-        what = f"{len(keys)} k-means clusters on {listing(clusters.markers, 50)}"
-        _store_and_review(study, clusters.types(names), what)
+    def use(own: SavedStudy) -> None:
+        what = f"made {len(clusters.labels)} k-means clusters on {listing(clusters.markers, 50)}"
+        # The button may be handled before the name that was typed just before the click.
+        names = {one: st.session_state[session.key(f"{result}-{one}")] for one in clusters.labels}
+        _store_and_review(own, study, clusters.types(names), what)
 
-    with st.form("cluster-names", border=False, enter_to_submit=False):
-        slots = [one for _ in clusters.labels[::_NAMES_ACROSS] for one in st.columns(_NAMES_ACROSS)]
-        for (label, key), hint, slot in zip(keys.items(), clusters.hints(), slots, strict=False):
-            name = stored.get(label, "")
-            slot.text_input(f"Name for {label}", name, 60, key, placeholder=hint)
-        st.form_submit_button("Use as cell types", type="primary", on_click=use)
+    st.button("Use as cell types", type="primary", on_click=session.editing(use))
 
 
 def _gate(study: Study, roi: str) -> None:
@@ -165,7 +191,9 @@ def _gate(study: Study, roi: str) -> None:
     marker = first.selectbox(
         "Marker", offered, **controls.remembered("gate_marker", offered[0], offered.__contains__)
     )
-    chosen = second.multiselect("Among", study.cell_types, placeholder="All cells")
+    chosen = second.multiselect(
+        "Among", [*study.cell_types, *study.type_groups], placeholder="All cells"
+    )
     among = chosen or study.cell_types
     above = (
         third.segmented_control("Keep", ["Above", "Below"], default="Above", required=True)
@@ -202,18 +230,37 @@ def _gate(study: Study, roi: str) -> None:
         show(lambda s: figures.gate_view(s, roi, marker, passing), "gated", style=style, height=400)
     key, usual_name = session.key(f"gate-name-{marker}"), f"{marker}{'+' if above else '-'}"
 
-    def use() -> None:
+    def use(saved: SavedStudy) -> None:
         name = st.session_state[key].strip() or usual_name
-        what = f"{name} is {marker} {'≥' if above else '<'} {threshold:.4g}"
+        what = f"gated {name} as {marker} {'≥' if above else '<'} {threshold:.4g}"
         what += f" among {listing(chosen)}" * bool(chosen)
-        _store(study, cell_typing.gated_types(study, passing, name), what)
 
-    with st.form("gate", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        def gated(now: Study) -> pd.Series:
+            now = cell_typing.with_marker_values(now)
+            passes = cell_typing.passes_gate(
+                now, marker, threshold, chosen or now.cell_types, above=above
+            )
+            return cell_typing.gated_types(now, passes, name)
+
+        edits.set_types(saved, what, gated)
+
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         st.text_input(
-            "Name for these cells", key=key, placeholder=usual_name, max_chars=60, width=320
+            "Name for these cells",
+            key=key,
+            placeholder=usual_name,
+            max_chars=60,
+            width=320,
+            persist_state="session",
         )
         label = f"Label {counted(int(passing.sum()), 'cell')}"
-        st.form_submit_button(label, type="primary", on_click=use, disabled=not passing.any())
+        st.button(
+            label,
+            key="gate",
+            type="primary",
+            on_click=session.editing(use),
+            disabled=not passing.any(),
+        )
 
 
 def _import(study: Study) -> None:
@@ -234,7 +281,6 @@ def _import(study: Study) -> None:
         types = imported_types(next(Path(folder).iterdir()), study.cells, findings)
     st.dataframe(types.value_counts().rename_axis("Type").rename("Cells"), width=420)
     st.markdown(bullets(findings.notes))
-    what = f"imported from {upload.name}"
-    st.button(
-        "Use as cell types", type="primary", on_click=_store_and_review, args=[study, types, what]
-    )
+    what = f"imported types from {upload.name}"
+    use = partial(_store_and_review, study=study, types=types, what=what)
+    st.button("Use as cell types", type="primary", on_click=session.editing(use))

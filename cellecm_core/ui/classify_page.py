@@ -6,16 +6,17 @@ from typing import Any
 
 import streamlit as st
 
-from cellecm_core.figures import class_scores, explanations
-from cellecm_core.figures.classify import first_rois
-from cellecm_core.figures.graph import graph_view
-from cellecm_core.figures.style import Style, nth_colour
-from cellecm_core.figures.tissue import TissueView, example_rois
-from cellecm_core.learning.classifier_model import classifier_model
-from cellecm_core.learning.inputs import model_graphs
-from cellecm_core.learning.results import Classification
-from cellecm_core.learning.settings import PART_NAMES, ClassifySettings
-from cellecm_core.learning.target import Target
+from cellecm_core.analyses.classify import explanation_figures as explanations
+from cellecm_core.analyses.classify import score_figures as class_scores
+from cellecm_core.analyses.classify.classifier_model import classifier_model
+from cellecm_core.analyses.classify.figures import first_rois
+from cellecm_core.analyses.classify.inputs import model_graphs
+from cellecm_core.analyses.classify.results import Classification
+from cellecm_core.analyses.classify.settings import PART_NAMES, ClassifySettings
+from cellecm_core.analyses.classify.target import Target
+from cellecm_core.analyses.graphs.figures import graph_view
+from cellecm_core.plotting.style import Style, nth_colour
+from cellecm_core.plotting.tissue import TissueView, example_rois
 from cellecm_core.study import Study
 from cellecm_core.ui import controls
 from cellecm_core.ui.display import show
@@ -28,14 +29,16 @@ _TOP_PERCENTS = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0)
 
 
 def classify_controls(study: Study) -> ClassifySettings:
-    target = controls.choice(ClassifySettings, "target", study.grouping_columns) or ""
+    columns = list(dict.fromkeys(filter(None, [study.design.by, *study.design.groupings])))
+    target = controls.choice(ClassifySettings, "target", columns) or ""
     graph = "joint"
     if study.has_ecm:
         graph = controls.setting(ClassifySettings, "graph", format_func=PART_NAMES.__getitem__)
     preset = controls.setting(ClassifySettings, "preset", format_func=_PRESETS.__getitem__)
     with st.expander("Training details"):
         controls.setting(ClassifySettings, "folds")
-        epochs = ["auto", 5, 10, 20, 50, 100, 200, 500]
+        own = {controls.current(ClassifySettings).epochs} - {"auto"}
+        epochs = ["auto", *sorted({5, 10, 20, 50, 100, 200, 500, *own})]
         controls.choice(ClassifySettings, "epochs", epochs, st.select_slider)
         if preset == "paper":
             controls.setting(ClassifySettings, "trials")

@@ -1,27 +1,25 @@
 """Two saved views side by side."""
 
-from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
 import streamlit as st
 
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.graph import VIEWS, cluster_heatmap, graph_view
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.tissue import TissueView
+from cellecm_core.analyses.graphs.figures import VIEWS, cluster_heatmap, graph_view
+from cellecm_core.engine.settings import leaves, value_text
 from cellecm_core.graph.build import clusters_if_any, roi_graph
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.report.analyses import ANALYSES, study_style
 from cellecm_core.study import Study
+from cellecm_core.study.choices import DesignSettings
 from cellecm_core.ui import session
-from cellecm_core.ui.display import show
-from cellecm_core.workflow.views import View, current_view, views_of
+from cellecm_core.ui.display import show, show_all
+from cellecm_core.ui.frame import explained_errors
+from cellecm_core.ui.text import plain
+from cellecm_core.workspace.results import ready_result
+from cellecm_core.workspace.stored_settings import named_for, study_style
+from cellecm_core.workspace.views import View, current_view, views_of
 
 _FIGURES_PER_ANALYSIS = 2
-
-Figure = Chart | TissueView
-Rebuild = Callable[..., list[Figure]]
 
 
 def compare_section(study: Study) -> None:
@@ -36,25 +34,26 @@ def compare_section(study: Study) -> None:
         ]
     st.dataframe(_differences(*chosen), hide_index=True)
     for side, (column, view) in enumerate(zip(st.columns(2, gap="medium"), chosen, strict=True)):
-        with column:
-            _draw(study, view, f"compare-{side}")
+        with column, explained_errors():
+            _draw(view.study_in(session.whole_study()), view, f"compare-{side}")
 
 
 def _values(view: View) -> dict[str, str]:
-    """Each setting by its title; an analysis adds only what it does not share with the graph."""
-    graph = view.settings_of(GraphSettings)
-    values = {str(GraphSettings.model_fields[name].title): str(value) for name, value in graph}
-    for name in view.analyses:
-        model = ANALYSES[name].step.settings_type
-        for field, value in model(**view.analyses[name]):
-            if field not in GraphSettings.model_fields:
-                text = ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-                values[f"{ANALYSES[name].title}: {model.model_fields[field].title}"] = text
+    """Each setting by its title; an analysis adds only what it does not share."""
+    values, seen = {}, set()
+    shared = [("", view.settings_of(model)) for model in (GraphSettings, DesignSettings)]
+    for prefix, settings in shared + [
+        (f"{one.title}: ", own) for one, own in view.analysis_settings()
+    ]:
+        for name, value in settings.flat().items():
+            if (leaf := leaves(type(settings))[name]).id not in seen:
+                seen.add(leaf.id)
+                values[f"{prefix}{leaf.field.title}"] = value_text(value)
     return values
 
 
 def _differences(left: View, right: View) -> pd.DataFrame:
-    table = pd.DataFrame({"Left": _values(left), "Right": _values(right)}).dropna()
+    table = pd.DataFrame({"Left": pd.Series(_values(left)), "Right": _values(right)}).dropna()
     differing = table[table["Left"] != table["Right"]]
     return differing.rename_axis("Settings that differ").reset_index()
 
@@ -70,18 +69,12 @@ def _draw(study: Study, view: View, key: str) -> None:
     show(lambda style: graph_view([graph], style, layers), f"{key}-graph", style=style)
     if clusters:
         show(partial(cluster_heatmap, clusters), f"{key}-clusters", style=style)
-    for name, values in view.analyses.items():
-        analysis = ANALYSES[name]
-        own = analysis.step.settings_type(**values)
-        if (result := analysis.stored_result(study, own, saved)) is None:
+    for analysis, own in view.analysis_settings():
+        if analysis.figures is None:
             continue
-        own_style, rebuild = study_style(study, own, saved), partial(analysis.figures, result)
-        for position, figure in enumerate(rebuild(own_style, saved)[:_FIGURES_PER_ANALYSIS]):
-
-            def build(
-                style: Style, figure: Figure = figure, at: int = position, of: Rebuild = rebuild
-            ) -> Figure:
-                # Only a pin asks for codes, so the page builds the analysis's figures once.
-                return of(style, saved)[at] if style.coded else figure
-
-            show(build, f"{key}-{name}-{position}", style=own_style)
+        with explained_errors():
+            if (result := ready_result(saved, analysis, study, own)) is None:
+                st.info(plain(f"{analysis.title}: not computed with this view's settings."))
+            else:
+                figures, named = partial(analysis.figures, result), named_for(result, style, saved)
+                show_all(figures, named, f"{key}-{analysis.id}", _FIGURES_PER_ANALYSIS)

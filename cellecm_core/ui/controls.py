@@ -7,10 +7,11 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import streamlit as st
 
+from cellecm_core.engine.settings import Settings, hint, leaves, limits
 from cellecm_core.ui import session
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow.settings import Settings, hint, limits
-from cellecm_core.workflow.stored_settings import DISPLAY, SETTINGS, stored_name, stored_settings
+from cellecm_core.workspace.store import SavedStudy
+from cellecm_core.workspace.stored_settings import DISPLAY, SETTINGS, stored_settings
 
 S = TypeVar("S", bound=Settings)
 
@@ -22,8 +23,26 @@ def current(model: type[S], **changes: Any) -> S:
 
 def store(model: type[Settings], **values: Any) -> None:
     """Sets settings as if the user had; widgets drawn afterwards follow."""
-    entries = {stored_name(model, name): value for name, value in values.items()}
-    session.saved_study().update(SETTINGS, entries)
+    storing(model, **values)()
+
+
+def storing(model: type[Settings], **values: Any) -> Callable[[], None]:
+    """`store`, as a button's callback."""
+    entries = {leaves(model)[name].id: value for name, value in values.items()}
+    return session.editing(lambda saved: saved.update(SETTINGS, entries))
+
+
+def bound(
+    widget: Callable[..., Any], name: str, value: Any, change: Callable[[SavedStudy, Any], object]
+) -> Any:
+    """A widget that shows a stored `value`, and hands each new one to `change` at once."""
+    key = session.key(name)
+    # Only where it differs: setting it would wipe what the user has just begun to type.
+    if key not in st.session_state or st.session_state[key] != value:
+        st.session_state[key] = value
+    return widget(
+        key=key, on_change=session.editing(lambda saved: change(saved, st.session_state[key]))
+    )
 
 
 def remembered(
@@ -39,12 +58,13 @@ def remembered(
     value = tuple(value) if isinstance(default, tuple) else value
     # Set on every run: Streamlit resets a widget when the page or the widget's range changes.
     st.session_state[key] = value
-    return {"key": key, "on_change": lambda: saved.update(document, {name: st.session_state[key]})}
+    keep = session.editing(lambda saved: saved.update(document, {name: st.session_state[key]}))
+    return {"key": key, "on_change": keep}
 
 
 def setting(model: type[Settings], name: str, **options: Any) -> Any:
     """A slider, toggle or select box, by the field's type. `options` go to the widget."""
-    field = model.model_fields[name]
+    field = leaves(model)[name].field
     if field.annotation is bool:
         return st.toggle(**_arguments(model, name, field.default), **options)
     if get_origin(field.annotation) is Literal:
@@ -68,7 +88,7 @@ def choice(
     **options: Any,
 ) -> Any:
     """One of `among`, such as a column of this study; at first the default, else the first."""
-    default = model.model_fields[name].default
+    default = leaves(model)[name].field.default
     default = default if default in among else next(iter(among), None)
     arguments = _arguments(model, name, default, lambda value: value in among)
     return widget(options=among, **arguments, **options)
@@ -88,6 +108,6 @@ def _arguments(
     default: Any,
     valid: Callable[[Any], bool] = lambda value: True,
 ) -> dict[str, Any]:
-    field = model.model_fields[name]
+    field = leaves(model)[name].field
     labels = {"label": plain(field.title), "help": plain(field.description)}
-    return labels | remembered(stored_name(model, name), default, valid, SETTINGS)
+    return labels | remembered(leaves(model)[name].id, default, valid, SETTINGS)

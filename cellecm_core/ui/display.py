@@ -1,19 +1,20 @@
 """The one way in which a figure reaches a page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import streamlit as st
 
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.tissue import TissueView
+from cellecm_core.analyses.declaration import Figure
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.report.analyses import study_style
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.style import Style
+from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.figure_menu import figure_menu
 from cellecm_core.ui.text import plain
 from cellecm_core.ui.viewer import tissue_viewer
+from cellecm_core.workspace.stored_settings import study_style
 
 # The figure menu downloads with a title, on white, and at print resolution.
 _UNUSED_TOOLS = ["toImage", "lasso2d", "select2d"]
@@ -65,3 +66,16 @@ def show(
             points = event.selection.points if clickable else []
         st.caption(plain(shown.caption))
     return points
+
+
+def show_all(
+    figures_of: Callable[[Style], Sequence[Figure]], style: Style, key: str, most: int | None = None
+) -> None:
+    """An analysis's figures, one below the other."""
+    for position, figure in enumerate(figures_of(style)[:most]):
+
+        def build(own: Style, figure: Figure = figure, position: int = position) -> Figure:
+            # Only a pin asks for codes, so the page builds the figures once.
+            return figures_of(own)[position] if own.coded else figure
+
+        show(build, f"{key}-{position}", style=style)

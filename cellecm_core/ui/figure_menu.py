@@ -6,17 +6,18 @@ from typing import Any
 
 import streamlit as st
 
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.portable import portable
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.tissue import TissueView
 from cellecm_core.io.file_names import file_stem
 from cellecm_core.io.results import csv_bytes
 from cellecm_core.io.spreadsheets import xlsx_bytes
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.portable import portable
+from cellecm_core.plotting.style import Style
+from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.ui import session
 from cellecm_core.ui.reproduce import page_methods
 from cellecm_core.ui.scripts import figure_component, load_plotly
-from cellecm_core.workflow.pins import add_pin
+from cellecm_core.workspace.pins import add_pin
+from cellecm_core.workspace.store import SavedStudy
 
 _MOUNT = """
 export default function ({ data, parentElement, setStateValue }) {
@@ -58,17 +59,17 @@ def figure_menu(
             )
             _table_download("Excel", f"{stem}.xlsx", lambda: xlsx_bytes(shown.table), key)
 
-        def pin() -> None:
+        def pin(saved: SavedStudy) -> None:
             figures = shown, build(replace(style, coded=True))
             named, coded = (portable(figure, synthetic=synthetic, look=look) for figure in figures)
             caption = st.session_state[f"caption-{key}"].strip()
-            add_pin(session.saved_study(), named, coded, caption, page_methods(style.study))
+            add_pin(saved, named, coded, caption, page_methods(style.study))
             st.session_state.update({menu_key: False, f"pinned-{key}": True})
 
         with st.form(f"pin-{key}", border=False):
             st.text_area("Your caption", key=f"caption-{key}", placeholder=shown.caption)
             st.form_submit_button(
-                "Pin to the report", type="primary", width="stretch", on_click=pin
+                "Pin to the report", type="primary", width="stretch", on_click=session.editing(pin)
             )
 
 

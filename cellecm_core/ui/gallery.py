@@ -3,21 +3,23 @@
 import html
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 
-from cellecm_core.errors import InputError
-from cellecm_core.figures import cohort
-from cellecm_core.figures.composite import CHANNEL_COLOURS, default_channels
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.thumbnails import BACKDROP, thumbnail
-from cellecm_core.figures.tissue import roi_title
-from cellecm_core.io.suggestions import suggest_nuclear_markers
+from cellecm_core.analyses.cohort import figures as cohort
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.plotting.composite import CHANNEL_COLOURS, default_channels
+from cellecm_core.plotting.style import Style, condition_name
+from cellecm_core.plotting.thumbnails import BACKDROP, thumbnail
+from cellecm_core.plotting.tissue import roi_title
 from cellecm_core.study import Study
+from cellecm_core.study.suggestions import suggest_nuclear_markers
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow.parallel import map_tasks
+from cellecm_core.workspace.store import SavedStudy
 
 _ACROSS, _PER_PAGE = 4, 12
 # Each card's button is stretched over it, unseen, so that a click anywhere selects the ROI.
@@ -124,13 +126,16 @@ def _gallery(style: Style) -> str:
         slot.button(
             plain(f"Show {roi}"),
             key=f"card-{number}",
-            on_click=saved.update,
-            args=[controls.DISPLAY, {"roi": roi}],
+            on_click=session.editing(partial(_choose, roi=roi)),
         )
     for picture in pictures:
         if isinstance(picture, InputError):
             st.error(plain(picture), icon=":material/error:")
     return chosen
+
+
+def _choose(saved: SavedStudy, roi: str) -> None:
+    saved.update(controls.DISPLAY, {"roi": roi})
 
 
 def _matching(style: Style, wanted: str) -> Sequence[str]:
@@ -141,9 +146,10 @@ def _matching(style: Style, wanted: str) -> Sequence[str]:
         return [
             r for r in study.rois if wanted in f"{roi_title(r, style)} {subjects[r]}".casefold()
         ]
-    for column in study.grouping_columns[:1]:
-        turn = study.samples.groupby(column).cumcount() // _ACROSS
-        keys = zip(turn, study.samples[column].factorize()[0], range(len(turn)), strict=True)
+    if study.design.by:
+        column = study.design.column(study.design.by)
+        turn = column.texts.groupby(column.texts).cumcount() // _ACROSS
+        keys = zip(turn, column.codes % (len(column.levels) + 1), range(len(turn)), strict=True)
         return [study.rois[position] for _, _, position in sorted(keys)]
     return study.rois
 
@@ -151,10 +157,9 @@ def _matching(style: Style, wanted: str) -> Sequence[str]:
 def _card(style: Style, roi: str, url: str, is_chosen: bool) -> str:
     study, detail = style.study, f"{len(style.study.cell_xy_um(roi)):,} cells"
     dot = ""
-    for column in study.grouping_columns[:1]:
-        if group := study.samples.at[roi, column]:
-            dot = f'<b style="color:{style.group_colour(column, group)}">●</b> '
-            detail = f"{f'{column} ' * (len(group) < 4)}{group} · {detail}"
+    if (column := study.design.by) and (group := study.design.whole_column(column).texts[roi]):
+        dot = f'<b style="color:{style.group_colour(column, group)}">●</b> '
+        detail = f"{condition_name(column, group)} · {detail}"
     return (
         f'<div class="roi-card{" chosen" * is_chosen}"><img src="{url}" alt="">'
         f"<div><b>{html.escape(roi)}</b></div><div>{dot}<span>{html.escape(detail)}</span></div></div>"
@@ -162,11 +167,7 @@ def _card(style: Style, roi: str, url: str, is_chosen: bool) -> str:
 
 
 def _composition(study: Study) -> None:
-    columns, column = study.grouping_columns, None
-    if columns:
-        remembered = controls.remembered("composition_by", columns[0], columns.__contains__)
-        column = st.selectbox("Compare by", columns, width=280, **remembered)
-    style = Style(study)
+    style, column = Style(study), study.design.by
     if len(study.cell_types) > 1:
         left, right = st.columns([2, 3], gap="medium")
         with left:

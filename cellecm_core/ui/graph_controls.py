@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.tissue import roi_title
 from cellecm_core.graph.settings import MOST_CLUSTERS, GraphSettings
+from cellecm_core.plotting.style import Style
+from cellecm_core.plotting.tissue import roi_title
 from cellecm_core.study import Study
 from cellecm_core.ui import controls
 

@@ -2,17 +2,18 @@
 
 import streamlit as st
 
-from cellecm_core.figures import graph as figures
-from cellecm_core.figures.composite import CHANNEL_COLOURS, Picture, composite, default_channels
-from cellecm_core.figures.style import EDGE_NAMES
+from cellecm_core.analyses.graphs import figures
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.graph.statistics import GraphStatistics
+from cellecm_core.plotting.composite import CHANNEL_COLOURS, Picture, composite, default_channels
+from cellecm_core.plotting.style import EDGE_NAMES
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.names import name_inputs
-from cellecm_core.workflow.stored_settings import cluster_names_key
+from cellecm_core.workspace.store import SavedStudy
+from cellecm_core.workspace.stored_settings import cluster_names, cluster_names_key
 
 _LAYERS = {"cells": "Cells", "ecm": "ECM clusters"} | {
     kind: f"{name} edges" for kind, name in EDGE_NAMES.items()
@@ -23,14 +24,14 @@ def layer_picker(study: Study) -> list[str]:
     """The paper's four views, which are presets for the single layers."""
     if not study.has_ecm:
         return list(figures.VIEWS["Cell"])
-    saved, view_key = session.saved_study(), session.key("view")
+    view_key = session.key("view")
     arguments = controls.remembered("layers", list(figures.VIEWS["Joint"]))
     layers = set(st.session_state[arguments["key"]])
     st.session_state[view_key] = next(
         (view for view, preset in figures.VIEWS.items() if set(preset) == layers), None
     )
 
-    def apply_view() -> None:
+    def apply_view(saved: SavedStudy) -> None:
         if view := st.session_state[view_key]:
             saved.update(controls.DISPLAY, {"layers": figures.VIEWS[view]})
 
@@ -38,7 +39,7 @@ def layer_picker(study: Study) -> list[str]:
         "View",
         list(figures.VIEWS),
         key=view_key,
-        on_change=apply_view,
+        on_change=session.editing(apply_view),
         label_visibility="collapsed",
     )
     with st.popover("Layers", icon=":material/layers:"):
@@ -89,7 +90,8 @@ def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings
     with names:
         strongest = [clusters.model.markers[row.argmax()] for row in clusters.profiles[1:]]
         hints = [f"rich in {marker}" for marker in strongest]
-        name_inputs(cluster_names_key(study, settings), clusters.labels, hints)
+        given = cluster_names(session.saved_study(), study, settings)
+        name_inputs(cluster_names_key(study, settings), clusters.labels, hints, given)
 
 
 def statistics_section(study: Study, statistics: GraphStatistics) -> None:

@@ -1,25 +1,28 @@
 """How the files were read, beside a live preview. Each correction is saved with the study."""
 
+from functools import partial
 from itertools import count
 from typing import Any
 
 import streamlit as st
 
-from cellecm_core.errors import InputError
-from cellecm_core.figures.style import Style
+from cellecm_core.engine.settings import leaves
 from cellecm_core.io import roles
 from cellecm_core.io.findings import Findings, InputProblem
+from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.pixel_sizes import UNKNOWN
 from cellecm_core.io.reader import Reading
-from cellecm_core.io.suggestions import suggest_ecm_markers
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
-from cellecm_core.ui import session
+from cellecm_core.study.suggestions import suggest_ecm_markers
+from cellecm_core.ui import controls, session
 from cellecm_core.ui.gallery import tissue_preview
 from cellecm_core.ui.graph_controls import roi_picker
-from cellecm_core.ui.open_study import UNREVIEWED, remove_study
+from cellecm_core.ui.open_study import UNREVIEWED
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow.studies import saved_options
-from cellecm_core.workflow.workspace import RECORD
+from cellecm_core.workspace import edits
+from cellecm_core.workspace.store import RECORD, SavedStudy
+from cellecm_core.workspace.studies import remove_study, saved_options
 
 _ROLE_TITLES = {
     "x": "x (image column)",
@@ -29,7 +32,6 @@ _ROLE_TITLES = {
     "cell_type": "Cell type",
 }
 _SETS = {"cell_table": "Cell table", "mask_set": "Masks", "compartment": "Marker compartment"}
-_MOVE_FAILURE = "move-failure"
 
 
 def import_review(reading: Reading) -> None:
@@ -50,7 +52,7 @@ def import_review(reading: Reading) -> None:
                 type="primary",
                 icon=":material/check:",
                 disabled=bool(findings.problems),
-                on_click=lambda: saved.update(RECORD, {UNREVIEWED: None}),
+                on_click=session.editing(lambda own: own.update(RECORD, {UNREVIEWED: None})),
             )
         if findings.notes:
             st.markdown("**Input check**")
@@ -85,37 +87,47 @@ def ecm_picker(channels: list[str], study: Study | None) -> None:
     )
 
 
-def _store(changes: dict[str, Any]) -> None:
-    saved = session.saved_study()
-    saved.update(RECORD, {"options": saved_options(saved).but(**changes).changed()})
-
-
 def _bound(name: str, value: Any, changes: Any = None) -> dict[str, Any]:
     """Arguments for a widget that shows `value` and stores `changes(new value)` as options."""
     key = session.key(f"import-{name}")
     st.session_state[key] = value
     changes = changes or (lambda new: {name: new})
-    return {"key": key, "on_change": lambda: _store(changes(st.session_state[key]))}
+    title = leaves(ImportOptions)[name].field.title if name in leaves(ImportOptions) else name
+
+    def store(saved: SavedStudy) -> None:
+        edits.correct_reading(saved, f"corrected '{title}'", changes(st.session_state[key]))
+
+    return {"key": key, "on_change": session.editing(store)}
+
+
+def _fix(saved: SavedStudy, label: str, changes: dict[str, Any]) -> None:
+    with saved.locked():
+        edits.correct_reading(saved, f"chose '{label}'", saved_options(saved).fixed(changes).flat())
+
+
+def _remove(saved: SavedStudy) -> None:
+    remove_study(saved)
+    session.leave_study()
 
 
 def _propose_ecm_markers(reading: Reading) -> None:
     saved, study = session.saved_study(), reading.preview
     undecided = saved.read(RECORD).get(UNREVIEWED) and saved_options(saved).ecm is None
     if undecided and study and not study.ecm_markers and suggest_ecm_markers(study.channels):
-        _store({"ecm": suggest_ecm_markers(study.channels)})
+        options = saved_options(saved).but(ecm=suggest_ecm_markers(study.channels))
+        saved.update(RECORD, {"options": options.changed()})
         st.rerun()
 
 
 def _problems(findings: Findings) -> None:
-    options = saved_options(session.saved_study())
     for number, problem in enumerate(findings.problems):
         fixes = problem.fixes if isinstance(problem, InputProblem) else {}
         question = problem.question if isinstance(problem, InputProblem) else ""
         st.warning(plain(question or problem), icon=":material/warning:")
         with st.container(horizontal=True):
             for label, changes in fixes.items():
-                fixed = options.fixed(changes).model_dump()
-                st.button(plain(label), key=f"fix-{number}-{label}", on_click=_store, args=[fixed])
+                fix = session.editing(partial(_fix, label=label, changes=changes))
+                st.button(plain(label), key=f"fix-{number}-{label}", on_click=fix)
 
 
 def _pixel_size(reading: Reading) -> None:
@@ -157,8 +169,7 @@ def _column_roles(findings: Findings) -> None:
     given = roles.given_roles(saved_options(session.saved_study()).columns)
 
     def assigned(changes: dict[str, str]) -> dict[str, Any]:
-        merged = roles.given_roles(given | changes)
-        return {"columns": {role: name or roles.NONE for role, name in merged.items()}}
+        return {"columns": {role: name or roles.NONE for role, name in changes.items()}}
 
     def picker(role: str, title: str, columns: list[str]) -> None:
         stored = next((one for one in given if one in (f"{role}_um", f"{role}_px")), role)
@@ -192,38 +203,39 @@ def _column_roles(findings: Findings) -> None:
 
 def _housekeeping(findings: Findings) -> None:
     saved = session.saved_study()
-    options, keys = saved_options(saved), {n: session.key(f"study-{n}") for n in ("name", "source")}
+    options = saved_options(saved)
 
-    def rename() -> None:
-        saved.update(RECORD, {"name": st.session_state[keys["name"]].strip() or saved.name})
+    def rename(own: SavedStudy, name: str) -> None:
+        own.update(RECORD, {"name": name.strip() or own.name})
 
-    def move() -> None:
-        try:
-            source = session.typed_path(st.session_state[keys["source"]])
-            saved.update(RECORD, {"source": str(source)})
-        except InputError as error:
-            st.session_state[_MOVE_FAILURE] = str(error)
+    def move(own: SavedStudy, path: str) -> None:
+        own.update(RECORD, {"source": str(session.typed_path(path))})
 
     with st.expander("More", expanded=not saved.source.exists()):
         if rois := findings.choices.get("leave_out"):
             left_out = [roi for roi in options.leave_out if roi in rois]
             st.multiselect("ROIs to leave out", rois, **_bound("leave_out", left_out))
-        st.text_input("Study name", saved.name, key=keys["name"], max_chars=80, on_change=rename)
+        controls.bound(
+            partial(st.text_input, "Study name", max_chars=80), "study-name", saved.name, rename
+        )
         if not saved.source.is_relative_to(saved.folder):
-            st.text_input(
-                "Where the files are", str(saved.source), key=keys["source"], on_change=move
+            controls.bound(
+                partial(st.text_input, "Where the files are"),
+                "study-source",
+                str(saved.source),
+                move,
             )
-        if failure := st.session_state.pop(_MOVE_FAILURE, None):
-            st.error(plain(failure), icon=":material/error:")
         with st.container(horizontal=True):
-            st.button(
-                "Undo all corrections",
-                disabled=not options.changed(),
-                on_click=lambda: saved.update(RECORD, {"options": {}}),
-            )
+            with st.popover("Reset all corrections", disabled=not options.changed()):
+                st.write(
+                    "The files are read again without your columns, pixel size, ECM markers and "
+                    "left-out ROIs. Undo brings them back."
+                )
+                reset = partial(edits.correct_reading, what="reset all corrections", changes=None)
+                st.button("Reset", type="primary", on_click=session.editing(reset))
             with st.popover("Remove the study"):
                 st.write(
                     "This deletes its settings, cell types, results and uploaded files. "
                     "Files that you opened in place are not touched."
                 )
-                st.button("Remove for good", type="primary", on_click=remove_study, args=[saved])
+                st.button("Remove for good", type="primary", on_click=_remove, args=[saved])

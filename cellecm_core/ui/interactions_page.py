@@ -2,45 +2,31 @@
 
 import streamlit as st
 
-from cellecm_core.analysis.interactions import Interactions, measure_interactions, permutation_tests
-from cellecm_core.analysis.roi_graphs import check_size
-from cellecm_core.analysis.settings import InteractionSettings
-from cellecm_core.figures import interaction_heatmaps as heatmaps
-from cellecm_core.figures import interactions as figures
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.comparison import Contrast
-from cellecm_core.figures.style import Style
+from cellecm_core.analyses.features.figures import Contrast
+from cellecm_core.analyses.interactions import figures, heatmaps
+from cellecm_core.analyses.interactions.measure import Interactions
+from cellecm_core.analyses.interactions.settings import InteractionSettings
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
 from cellecm_core.ui import analysis_controls as shared
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.graph_controls import graph_settings_expander, roi_picker
+from cellecm_core.workspace.store import SavedStudy
 
 _PERMUTATIONS = (100, 200, 500, 1000, 2000, 5000, 10_000)
-# Nodes x permutations that take about two seconds. A cell costs more than an ECM node.
-_QUICK_DRAWS = 1.5e9
-_CELL_COST = 3
 
 
 def interaction_controls(study: Study) -> InteractionSettings:
-    by = shared.condition_picker(study)
+
     if controls.setting(InteractionSettings, "method") == "patch":
         controls.setting(InteractionSettings, "min_neighbours")
     if study.has_ecm and controls.setting(InteractionSettings, "null") == "shuffle":
         st.warning("Where cell types come in clumps, shuffling calls many pairs that are chance.")
     controls.choice(InteractionSettings, "permutations", _PERMUTATIONS, st.select_slider)
     graph_settings_expander(study)
-    return controls.current(InteractionSettings, by=by)
-
-
-def interactions_if_ready(study: Study, settings: InteractionSettings) -> Interactions | None:
-    check_size(study, settings)
-    nodes = shared.node_count(study, settings) + _CELL_COST * len(study.cells)
-    draws = nodes * settings.permutations * (1 if settings.method == "classic" else 2)
-    quick = draws <= _QUICK_DRAWS
-    if shared.now_or_job(permutation_tests, study, settings, "Run the test", quick=quick) is None:
-        return None
-    return measure_interactions(study, settings)
+    return controls.current(InteractionSettings)
 
 
 def chosen_pair(result: Interactions, block: str, contrast: Contrast) -> heatmaps.Pair:
@@ -71,7 +57,7 @@ def interaction_panels(study: Study, result: Interactions) -> None:
 
     sides = heatmaps.block_labels(result, block)
     if cell := shared.clicked_cell(heatmap, "interactions"):
-        _choose(sides[0][cell[0]], sides[1][cell[1]])
+        _choose(session.saved_study(), sides[0][cell[0]], sides[1][cell[1]])
         st.rerun()
 
     values, tissue = st.columns([1, 2], gap="medium")
@@ -89,8 +75,8 @@ def interaction_panels(study: Study, result: Interactions) -> None:
     shared.comparison_notes(result.comparison)
 
 
-def _choose(source: str, target: str) -> None:
-    session.saved_study().update(controls.DISPLAY, {"pair": [source, target]})
+def _choose(saved: SavedStudy, source: str, target: str) -> None:
+    saved.update(controls.DISPLAY, {"pair": [source, target]})
 
 
 def _pair_boxes(sides: tuple[tuple[str, ...], ...], pair: heatmaps.Pair) -> None:
@@ -106,5 +92,7 @@ def _pair_boxes(sides: tuple[tuple[str, ...], ...], pair: heatmaps.Pair) -> None
                 key=key,
                 format_func=style.name,
                 label_visibility="collapsed",
-                on_change=lambda: _choose(*(st.session_state[key] for key in keys)),
+                on_change=session.editing(
+                    lambda saved: _choose(saved, *(st.session_state[key] for key in keys))
+                ),
             )

@@ -2,8 +2,7 @@
 
 import streamlit as st
 
-from cellecm_core.ui.launcher import LOOPBACK
-from cellecm_core.workflow.lab import Lab, user_name
+from cellecm_core.workspace.lab import LOOPBACK, Lab, user_name
 
 
 def signed_in_user() -> str:

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from cellecm_core.learning.model_store import ModelKind, StoredModel, list_models, save_model
-from cellecm_core.learning.predict import Prediction, apply_model, pinned
+from cellecm_core.analyses.predict.apply import Prediction, pinned
+from cellecm_core.analyses.predict.declaration import PREDICT
+from cellecm_core.models.store import ModelKind, StoredModel, list_models, save_model
 from cellecm_core.study import Study
 from cellecm_core.ui import session
 from cellecm_core.ui.frame import explained_errors
@@ -22,14 +23,14 @@ def save_panel(build: Callable[[], StoredModel], suggested_name: str) -> None:
     if clicked:
         with explained_errors():
             model = build()
-            card = save_model(model, name, session.workspace())
+            card = save_model(model, name, session.workspace().root)
             st.session_state[f"saved-{model.kind}"] = str(card)
             st.success(plain(f"Saved as {card.stem}, in {card.parent}."), icon=":material/check:")
 
 
 def apply_panel(study: Study, kind: ModelKind) -> Prediction | None:
     """A choice of saved models and an Apply button; then the result, for the page to show."""
-    entries = {str(entry.path): entry for entry in list_models(kind, session.workspace())}
+    entries = {str(entry.path): entry for entry in list_models(kind, session.workspace().root)}
     if not entries:
         st.caption("There is no saved model yet. Train one and save it.")
         return None
@@ -41,7 +42,7 @@ def apply_panel(study: Study, kind: ModelKind) -> Prediction | None:
     )
     st.caption(plain(entries[path].description))
     with explained_errors():
-        result = job_result(apply_model, study, pinned(path), "Apply to this study")
+        result = job_result(PREDICT, study, pinned(path), "Apply to this study")
         for note in result.notes if result else ():
             st.warning(plain(note), icon=":material/warning:")
         return result

@@ -2,48 +2,47 @@
 
 import streamlit as st
 
-from cellecm_core.analysis.communities import COMMUNITY_METHODS, cell_communities
-from cellecm_core.analysis.niche_count import score_niche_counts
-from cellecm_core.analysis.niche_space import chosen_types
-from cellecm_core.analysis.niches import Niches
-from cellecm_core.analysis.roi_graphs import check_size
-from cellecm_core.analysis.settings import NicheSettings
-from cellecm_core.figures import niches as figures
-from cellecm_core.figures.style import Style
+from cellecm_core.analyses.niches import figures
+from cellecm_core.analyses.niches.communities import COMMUNITY_METHODS
+from cellecm_core.analyses.niches.count import score_niche_counts
+from cellecm_core.analyses.niches.find import NicheFit, Niches
+from cellecm_core.analyses.niches.settings import GRAPH_NAMES, NicheSettings
+from cellecm_core.analyses.niches.space import chosen_types
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
 from cellecm_core.ui import analysis_controls as shared
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.graph_controls import graph_settings_expander
 from cellecm_core.ui.names import name_inputs
-from cellecm_core.workflow.stored_settings import NAMES
+from cellecm_core.workspace.stored_settings import named_for
 
 _RADII_UM = (5.0, 10.0, 15.0, 20.0, 30.0, 50.0, 75.0, 100.0)
-# Nodes that each method cuts into communities in about two seconds.
-_QUICK_NODES = {"spectral": 150_000, "leiden": 800_000}
 
 
-def niche_style(niches: Niches, style: Style | None = None) -> Style:
-    """The style with the names that the user gave these niches."""
-    names = session.saved_study().read(NAMES).get(niches.names_key, {})
-    return (style or page_style()).with_names(names)
+def niche_style(niches: NicheFit) -> Style:
+    """The page's style, with the names that the user gave these niches."""
+    return named_for(niches, page_style(), session.saved_study())
 
 
 def stored_types(study: Study) -> tuple[str, ...]:
     """The `types` setting, less any that the study has lost since."""
-    types = controls.current(NicheSettings).types
-    return types if set(types) <= set(study.cell_types) else ()
+    known = {*study.cell_types, *study.type_groups}
+    return tuple(name for name in controls.current(NicheSettings).types if name in known)
 
 
 def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.DeltaGenerator"]:
     """The settings, and a place under the K slider for its scores."""
     controls.setting(NicheSettings, "k")
     under_slider = st.empty()
-    controls.choices(NicheSettings, "types", study.cell_types, chosen_types(study, ()))
+    offered = [*study.type_groups, *(study.all_types or study.cell_types)]
+    controls.choices(
+        NicheSettings, "types", offered, stored_types(study) or chosen_types(study, ())
+    )
     with st.container(horizontal=True):
         for label, types in (("Immune types", None), ("All types", study.cell_types)):
-            st.button(label, on_click=controls.store, args=[NicheSettings], kwargs={"types": types})
-    names = figures.CLUSTERING_NAMES | figures.GRAPH_NAMES
+            st.button(label, on_click=controls.storing(NicheSettings, types=types))
+    names = figures.CLUSTERING_NAMES | GRAPH_NAMES
     clustering = controls.setting(NicheSettings, "clustering", format_func=names.__getitem__)
     if clustering == "lisa":
         controls.choices(NicheSettings, "radii_um", _RADII_UM, NicheSettings().radii_um)  # type: ignore[arg-type]
@@ -51,18 +50,9 @@ def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.Del
         controls.setting(NicheSettings, "parts" if clustering == "spectral" else "resolution")
     if study.has_ecm:
         controls.setting(NicheSettings, "graph", format_func=names.__getitem__)
-    by = shared.condition_picker(study)
+
     graph_settings_expander(study)
-    return controls.current(NicheSettings, by=by, types=stored_types(study)), under_slider
-
-
-def communities_ready(study: Study, settings: NicheSettings) -> bool:
-    check_size(study, settings)
-    if settings.clustering not in COMMUNITY_METHODS:
-        return True
-    quick = shared.node_count(study, settings) <= _QUICK_NODES[settings.clustering]
-    found = shared.now_or_job(cell_communities, study, settings, "Find communities", quick=quick)
-    return found is not None
+    return controls.current(NicheSettings, types=stored_types(study)), under_slider
 
 
 def niche_panels(study: Study, niches: Niches) -> None:
@@ -94,7 +84,9 @@ def names_and_support(study: Study, niches: Niches) -> str:
     k = niches.settings.k
     support, names = st.columns([3, 2], gap="large")
     with names:
-        name_inputs(niches.names_key, niches.labels, figures.name_hints(niches))
+        name_inputs(
+            niches.names_key, niches.labels, figures.name_hints(niches), niche_style(niches).names
+        )
     with support:
         with st.spinner("Trying other numbers of niches…"):
             scores = score_niche_counts(study, niches.settings)

@@ -1,21 +1,20 @@
 """Opening a study: a folder, an upload, a demo or a recent one."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
 import streamlit as st
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.layout import find_layout
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.ui import session
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow import studies
-from cellecm_core.workflow.demos import DEMOS, saved_demo
-from cellecm_core.workflow.workspace import RECORD, SavedStudy
+from cellecm_core.workspace import studies
+from cellecm_core.workspace.demos import DEMOS, saved_demo
+from cellecm_core.workspace.store import RECORD, SavedStudy
 
 # A record's flag: the user has yet to see how the files were read.
 UNREVIEWED = "unreviewed"
@@ -78,11 +77,6 @@ def study_opener() -> None:
         _study_button(title, name, current, lambda name=name: saved_demo(space, name))  # type: ignore[misc]
 
 
-def remove_study(saved: SavedStudy) -> None:
-    """Deletes what the workspace holds of it. Files that were opened in place stay."""
-    shutil.rmtree(saved.folder)
-
-
 def _study_button(
     title: str, study_id: str, current: SavedStudy, find: Callable[[], SavedStudy]
 ) -> None:
@@ -133,7 +127,7 @@ def _typed() -> SavedStudy:
     if saved := next(known, None):
         return saved
     if source.suffix.lower() == ".cellecm":
-        from cellecm_core.workflow.packing import unpack_study
+        from cellecm_core.workspace.packing import unpack_study
 
         return unpack_study(source, space)
     if source.suffix.lower() == ".zip":
@@ -151,7 +145,7 @@ def _for_review(saved: SavedStudy) -> SavedStudy:
         pass
     except (InputError, OSError) as error:
         message = str(error).replace(f"{saved.folder}", "upload")
-        remove_study(saved)
+        studies.remove_study(saved)
         raise InputError(message) from error
     saved.update(RECORD, {UNREVIEWED: True})
     return saved

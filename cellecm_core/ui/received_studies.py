@@ -8,8 +8,8 @@ import streamlit as st
 from cellecm_core.ui import session
 from cellecm_core.ui.login import signed_in_user
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow import lab
-from cellecm_core.workflow.packing import SUFFIX, unpack_study
+from cellecm_core.workspace import lab
+from cellecm_core.workspace.packing import SUFFIX, unpack_study
 
 
 def received_studies() -> None:

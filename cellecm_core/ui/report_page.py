@@ -1,19 +1,24 @@
 """The Report page's pins, preview, download and Present mode."""
 
+import time
+from functools import partial
+
 import streamlit as st
 
-from cellecm_core.figures.portable import Portable
 from cellecm_core.io.file_names import file_stem
+from cellecm_core.plotting.portable import Portable
 from cellecm_core.report.contents import build_report
 from cellecm_core.report.document import Report
 from cellecm_core.report.settings import ReportSettings
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
-from cellecm_core.ui.reproduce import recipe
+from cellecm_core.ui.reproduce import study_recipe
 from cellecm_core.ui.scripts import figure_component, load_plotly
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow import pins
-from cellecm_core.workflow.recipes import command_line, python_script
+from cellecm_core.workspace import pins
+from cellecm_core.workspace.store import SavedStudy
+from cellecm_core.workspace.stored_settings import DISPLAY, stored_settings
+from cellecm_core.workspace.studies import open_saved
 
 _FIGURE = """
 export default function ({ data, parentElement }) {
@@ -36,13 +41,19 @@ export default function ({ data, parentElement, setTriggerValue }) {
 }
 """
 _PRESENTING = "presenting"
+_LAST_EDIT_S = 0.4
 
 
 def report_section(study: Study) -> None:
     saved = session.saved_study()
     pinned = pins.pins_of(saved)
     with st.sidebar:
-        title = st.text_input("Title", placeholder=saved.name, **controls.remembered("title", ""))
+        title = controls.bound(
+            partial(st.text_input, "Title", placeholder=saved.name),
+            "title",
+            saved.read(DISPLAY).get("title", ""),
+            lambda own, typed: own.update(DISPLAY, {"title": typed}),
+        )
         codes = controls.setting(ReportSettings, "codes")
         use_pins = not pinned or controls.setting(ReportSettings, "pins")
     settings = ReportSettings(title=title, codes=codes, pins=use_pins, run_quick=False)
@@ -50,7 +61,7 @@ def report_section(study: Study) -> None:
         report = build_report(study, saved, **settings.changed())
     showing_pins = bool(pinned and use_pins)
     with st.sidebar:
-        _actions(report)
+        _actions(report, saved)
 
     load_plotly("plotly-report")
     if st.session_state.get(_PRESENTING):
@@ -67,14 +78,20 @@ def report_section(study: Study) -> None:
     with st.expander("Methods, as the report states them"):
         for paragraph in report.methods:
             st.markdown(plain(paragraph))
-    python = python_script("build_report", saved.folder, settings, saved=str(saved.folder))
-    recipe(command_line("report", saved.folder, settings), python)
+    study_recipe("report", "build_report", settings, saved=str(saved.folder))
 
 
-def _actions(report: Report) -> None:
+def _actions(report: Report, saved: SavedStudy) -> None:
+    def html() -> str:
+        # The click also ends any typing, whose edit reaches the server a moment before it.
+        time.sleep(_LAST_EDIT_S)
+        title = saved.read(DISPLAY).get("title", "")
+        options = stored_settings(saved, ReportSettings, title=title, run_quick=False).changed()
+        return build_report(open_saved(saved), saved, **options).html()
+
     st.download_button(
         "Download the report",
-        report.html,
+        html,
         f"{file_stem(report.title)}.html",
         "text/html",
         type="primary",
@@ -116,26 +133,31 @@ def _figure(item: Portable, key: str) -> None:
 
 
 def _pin_editor(pinned: list[pins.Pin], position: int, item: Portable) -> None:
-    saved, pin = session.saved_study(), pinned[position]
+    pin = pinned[position]
     with st.container(border=True):
         _figure(item, f"pin-{pin.id}")
         with st.container(horizontal=True, vertical_alignment="center"):
-            key = f"pin-caption-{pin.id}"
-            st.text_area(
-                "Caption",
+            controls.bound(
+                partial(
+                    st.text_area,
+                    "Caption",
+                    placeholder=item["caption"],
+                    height=68,
+                    label_visibility="collapsed",
+                ),
+                f"pin-caption-{pin.id}",
                 pin.caption,
-                key=key,
-                placeholder=item["caption"],
-                height=68,
-                label_visibility="collapsed",
-                on_change=lambda: pins.set_caption(saved, pin, st.session_state[key].strip()),
+                lambda saved, caption: pins.set_caption(saved, pin.id, caption.strip()),
             )
-            for label, other in (("Earlier", position - 1), ("Later", position + 1)):
+            for label, places in (("Earlier", -1), ("Later", 1)):
                 st.button(
                     label,
                     f"{label}-{pin.id}",
-                    disabled=not 0 <= other < len(pinned),
-                    on_click=pins.swap_pins,
-                    args=(saved, pin, pinned[other % len(pinned)]),
+                    disabled=not 0 <= position + places < len(pinned),
+                    on_click=session.editing(partial(pins.move_pin, pin_id=pin.id, places=places)),
                 )
-            st.button("Unpin", f"unpin-{pin.id}", on_click=pins.remove_pin, args=(saved, pin))
+            st.button(
+                "Unpin",
+                f"unpin-{pin.id}",
+                on_click=session.editing(partial(pins.remove_pin, pin_id=pin.id)),
+            )

@@ -1,73 +1,59 @@
 """The sample sheet as an editable table, and adding a clinical sheet to it."""
 
+from functools import partial
+
 import streamlit as st
 
-from cellecm_core.digests import table_digest
-from cellecm_core.errors import InputError
-from cellecm_core.io.roles import find_column
 from cellecm_core.study import Study
 from cellecm_core.ui import session
-from cellecm_core.ui.text import plain
-from cellecm_core.workflow import edits
-from cellecm_core.workflow.studies import add_sheet
+from cellecm_core.ui.tables import edited_table
+from cellecm_core.workspace import edits
+from cellecm_core.workspace.overlay import DESIGN, SAMPLE_EDITS, added_sheets
+from cellecm_core.workspace.store import SavedStudy
 
-_FAILURE, _ADDED = "sheet-failure", "sheets-so-far"
+_ADDED = "sheets-so-far"
 
 
 def samples_tab(study: Study) -> None:
     saved = session.saved_study()
     st.caption(
-        "ROIs of one patient or animal must share a subject. Paste from a spreadsheet or type; "
-        "your files are not changed."
+        "ROIs of one patient or animal must share a subject. Paste from a spreadsheet or type. "
+        "Each "
+        "edit is kept at once, and your files are not changed."
     )
-
-    def add_column() -> None:
-        name = st.session_state["new-column"].strip()
-        if name and not find_column(name, ["roi", *study.samples]):
-            edits.edit_samples(saved, {study.rois[0]: {name: ""}})
-
     with st.container(horizontal=True):
         with st.popover("Add a column"), st.form("add-column", border=False, clear_on_submit=True):
             st.text_input("Column name", key="new-column", placeholder="condition", max_chars=60)
-            st.form_submit_button("Add", on_click=add_column)
+            add = session.editing(
+                lambda own: edits.add_column(own, st.session_state["new-column"].strip())
+            )
+            st.form_submit_button("Add", on_click=add)
         with st.popover("Add a sample or clinical sheet"):
             key = f"sheet-{st.session_state.get(_ADDED, 0)}"
             st.file_uploader(
                 "A row for each ROI, or for each subject",
                 ["csv", "tsv", "txt", "xlsx"],
                 key=key,
-                on_change=_add_sheet,
-                args=[key],
+                on_change=session.editing(partial(_add_sheet, key=key)),
             )
-        if saved.read(edits.SAMPLE_EDITS) or edits.added_sheets(saved):
+            st.caption(
+                "Where it has a column that is already here, its values replace the old ones."
+            )
+        if saved.read(SAMPLE_EDITS) or added_sheets(saved) or saved.read(DESIGN).get("added"):
             with st.popover("Discard edits"):
                 st.write("This removes the values typed here and the sheets added here.")
-                st.button("Discard", on_click=edits.discard_sample_edits, args=[saved])
-    if failure := st.session_state.pop(_FAILURE, None):
-        st.error(plain(failure), icon=":material/error:")
-
+                st.button("Discard", on_click=session.editing(edits.discard_sample_edits))
     table = study.samples.dropna(axis=1, how="all")
-    with st.form("samples", border=False):
-        changed = st.data_editor(
-            table,
-            key=session.key(f"samples-{table_digest(table.reset_index())}"),
-            disabled=["_index", "pixel_size_um"],
-            height="content" if len(table) <= 15 else 530,
-        )
-        if st.form_submit_button("Save changes", type="primary"):
-            new = changed.drop(columns="pixel_size_um", errors="ignore").fillna("").astype(str)
-            differs = new != table[new.columns]
-            rois = table.index[differs.any(axis=1)]
-            edits.edit_samples(saved, {roi: dict(new.loc[roi, differs.loc[roi]]) for roi in rois})
-            st.toast("The samples are saved.")
-            st.rerun()
+    edited_table(
+        "samples",
+        table,
+        edits.edit_samples,
+        disabled=["_index", "pixel_size_um"],
+        height="content" if len(table) <= 15 else 530,
+    )
 
 
-def _add_sheet(key: str) -> None:
+def _add_sheet(saved: SavedStudy, key: str) -> None:
     st.session_state[_ADDED] = st.session_state.get(_ADDED, 0) + 1
     if upload := st.session_state[key]:
-        try:
-            session.study()  # A callback runs before the page has checked the right to read.
-            add_sheet(session.saved_study(), upload.name, upload)
-        except InputError as error:
-            st.session_state[_FAILURE] = str(error)
+        edits.add_sheet(saved, upload.name, upload)

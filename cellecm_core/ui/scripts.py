@@ -6,7 +6,7 @@ from typing import Any
 
 import streamlit as st
 
-from cellecm_core.figures.assets import figure_script, figure_styles, plotly_script
+from cellecm_core.plotting.assets import figure_script, figure_styles, plotly_script
 
 # plotly.js arrives in a component of its own, which may mount after the one that needs it.
 _PLOTLY_READY = """

@@ -2,32 +2,33 @@
 
 import streamlit as st
 
-from cellecm_core.analysis.roi_graphs import check_size
-from cellecm_core.analysis.sensitivity import Sensitivity, check_sensitivity
-from cellecm_core.analysis.settings import SensitivitySettings
-from cellecm_core.figures.sensitivity import finding_name, findings, sensitivity_chart
+from cellecm_core.analyses.niches.communities import check_niche_size
+from cellecm_core.analyses.sensitivity.check import Sensitivity
+from cellecm_core.analyses.sensitivity.declaration import SENSITIVITY
+from cellecm_core.analyses.sensitivity.figures import finding_name, findings, sensitivity_chart
+from cellecm_core.analyses.sensitivity.settings import SensitivitySettings
 from cellecm_core.study import Study
 from cellecm_core.ui import analysis_controls as shared
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.job_panel import job_result
 from cellecm_core.ui.niches_page import stored_types
-from cellecm_core.ui.reproduce import on_screen
+from cellecm_core.ui.reproduce import reproduce
 
 
-def sensitivity_section(study: Study, by: str) -> None:
-    settings = controls.current(SensitivitySettings, by=by, types=stored_types(study))
-    check_size(study, settings)
-    result = job_result(check_sensitivity, study, settings, "Try nearby settings")
+def sensitivity_section(study: Study) -> None:
+    settings = controls.current(SensitivitySettings, types=stored_types(study))
+    check_niche_size(study, settings.niches)
+    result = job_result(SENSITIVITY, study, settings, "Try nearby settings")
     if result is None:
         st.caption(
             "This repeats your niches and interactions with each graph setting a little lower and "
             "a little higher. You then choose any finding and see whether it survives."
         )
-        shared.graph_meanwhile(study, settings)
+        shared.graph_meanwhile(study, settings.graphs)
     else:
-        on_screen("check_sensitivity", settings)
         _finding(result)
+    reproduce(SENSITIVITY, settings, has_result=bool(result))
 
 
 def _finding(result: Sensitivity) -> None:

@@ -1,18 +1,21 @@
 """The study that this browser tab has open."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import streamlit as st
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine.errors import InputError
 from cellecm_core.study import Study
+from cellecm_core.study.choices import DesignSettings
 from cellecm_core.ui.login import signed_in_user
-from cellecm_core.workflow.demos import saved_demo
-from cellecm_core.workflow.lab import Lab, may_open, origin_of, user_workspace
-from cellecm_core.workflow.studies import input_files, open_saved
-from cellecm_core.workflow.workspace import SavedStudy, Workspace
+from cellecm_core.workspace.demos import DEMOS, saved_demo
+from cellecm_core.workspace.lab import Lab, may_open, origin_of, user_workspace
+from cellecm_core.workspace.store import RemovedStudyError, SavedStudy, Workspace
+from cellecm_core.workspace.stored_settings import SETTINGS, cohort_choices
+from cellecm_core.workspace.studies import input_files, open_saved
 
-_STUDY, _PAGE, ON_SCREEN = "study", "page", "on_screen"
+_STUDY, _PAGE, _REFUSAL, ON_SCREEN = "study", "page", "refusal", "on_screen"
 
 
 def workspace() -> Workspace:
@@ -34,28 +37,70 @@ def page_name() -> str:
 
 
 def saved_study() -> SavedStudy:
-    """The tab's study: else the one in its link, else the last one opened, else the demo."""
-    space = workspace()
-    saved = space.study(st.session_state.get(_STUDY) or st.query_params.get(_STUDY, ""))
-    if saved is None:
-        saved = next(iter(space.recent_studies()), None)
-    if saved is None:
+    """The tab's study: else the one in its link, else the last one opened, else the demo.
+
+    It stays the tab's study when it is removed, so that no edit ever lands on another.
+    """
+    space, own = workspace(), st.session_state.get(_STUDY)
+    wanted = own or st.query_params.get(_STUDY, "")
+    saved = space.place_of(wanted) or next(iter(space.recent_studies()), None)
+    if saved is None or (not own and wanted in DEMOS and not saved.exists):
         with st.spinner("Growing a demo cohort. This happens once."):
-            saved = saved_demo(space)
+            saved = saved_demo(space, wanted if wanted in DEMOS else "demo")
     st.session_state[_STUDY] = saved.id
     if st.query_params.get(_STUDY) != saved.id:
         st.query_params[_STUDY] = saved.id
     return saved
 
 
+def whole_study() -> Study:
+    """With the user's edits, and without the cohort filter."""
+    _check_access(saved := saved_study())
+    return open_saved(saved)
+
+
 def study() -> Study:
+    """As analyses take it: under the chosen filter and comparison."""
+    return whole_study().choosing(**choices().changed())
+
+
+def choices() -> DesignSettings:
+    return cohort_choices(saved_study().read(SETTINGS))
+
+
+def editing(change: Callable[[SavedStudy], object]) -> Callable[[], None]:
+    """A widget's callback that changes the study on screen now, or else says why it cannot."""
     saved = saved_study()
+
+    def callback() -> None:
+        try:
+            _check_access(saved)  # A callback runs before the page has checked.
+            change(saved)
+        except (InputError, OSError) as error:
+            st.session_state[_REFUSAL] = str(error)
+
+    return callback
+
+
+def refusal() -> str:
+    """Why the last edit was not made, once."""
+    return st.session_state.pop(_REFUSAL, "")
+
+
+def leave_study() -> None:
+    """The tab goes on with the last one opened."""
+    st.session_state.pop(_STUDY, None)
+    st.query_params.clear()
+
+
+def _check_access(saved: SavedStudy) -> None:
+    if not saved.exists:
+        raise RemovedStudyError
     if lab := Lab.current():
         if not may_open(saved, signed_in_user()):
             raise InputError("This study is no longer shared with you. Open another one.")
         own = [study.folder for study in (saved, origin_of(saved)) if study]
         lab.check_readable([saved.source, *input_files(saved.source)], *own)
-    return open_saved(saved)
 
 
 def switch_to(saved: SavedStudy) -> None:

@@ -7,22 +7,19 @@ from pathlib import Path
 
 import streamlit as st
 
-from cellecm_core.analysis.niches import find_niches
-from cellecm_core.analysis.settings import NicheSettings
-from cellecm_core.errors import InputError
-from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.io.export import check_exportable, export_graphs
-from cellecm_core.io.export_settings import ExportSettings
+from cellecm_core.analyses.niches.settings import NicheSettings
+from cellecm_core.engine.errors import InputError
+from cellecm_core.export.graphs import check_exportable, export_graphs
+from cellecm_core.export.settings import ExportSettings
 from cellecm_core.io.file_names import file_stem
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.login import signed_in_user
-from cellecm_core.ui.reproduce import recipe
+from cellecm_core.ui.reproduce import study_recipe
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow import lab
-from cellecm_core.workflow.packing import SUFFIX, models_of, pack_study, packed_bytes
-from cellecm_core.workflow.recipes import command_line, python_script
-from cellecm_core.workflow.stored_settings import LAST_SHOWN
+from cellecm_core.workspace import lab
+from cellecm_core.workspace.packing import SUFFIX, models_of, pack_study, packed_bytes
+from cellecm_core.workspace.stored_settings import LAST_SHOWN, SETTINGS, following
 
 _FORMATS = {"h5ad": "h5ad (scanpy, squidpy)", "graphml": "GraphML", "pyg": "PyTorch Geometric"}
 # A download passes through memory; the command streams to disk.
@@ -34,12 +31,11 @@ def sharing_section(study: Study) -> None:
     with left.container(border=True, height="stretch"):
         settings = _export(study)
     with right.container(border=True, height="stretch"):
-        _pack(study)
+        _pack(session.whole_study())
     if user := signed_in_user():
         with st.container(border=True):
             _share(user)
-    folder = session.saved_study().folder
-    recipe(command_line("export", folder, settings), python_script("to_anndata", folder, settings))
+    study_recipe("export", "to_anndata", settings)
 
 
 def _export(study: Study) -> ExportSettings:
@@ -48,9 +44,9 @@ def _export(study: Study) -> ExportSettings:
     chosen = controls.choice(
         ExportSettings, "format", list(_FORMATS), st.radio, format_func=_FORMATS.__getitem__
     )
-    shown = NicheSettings(**saved.read(LAST_SHOWN).get("find_niches", {}))
-    settings = ExportSettings.of(shown, **dict(controls.current(GraphSettings)), format=chosen)
-    settings = settings.but(niches=find_niches.cached(study, settings) is not None)
+    shown = NicheSettings.recorded(saved.read(LAST_SHOWN).get("niches", {}))
+    settings = ExportSettings.of(following(shown, saved.read(SETTINGS)), format=chosen)
+    settings = settings.but(niches="niches" in saved.read(LAST_SHOWN))
     try:
         check_exportable(study, settings)
     except InputError as error:
@@ -128,6 +124,6 @@ def _share(user: str) -> None:
         key=key,
         accept_new_options=True,
         placeholder="Type the address with which they log in",
-        on_change=lambda: lab.share(saved, user, st.session_state[key]),
+        on_change=session.editing(lambda own: lab.share(own, user, st.session_state[key])),
     )
     st.caption("They get their own copy of your settings and results, and cannot change yours.")

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 
-import pandas as pd
 import streamlit as st
 
+from cellecm_core.analyses.survival import suggestions
+from cellecm_core.analyses.survival.node_features import feature_columns
+from cellecm_core.analyses.survival.roster import model_name
+from cellecm_core.analyses.survival.settings import TISSUE_MODELS, OutcomeSettings, SurvivalSettings
+from cellecm_core.engine.settings import leaves
 from cellecm_core.study import Study
-from cellecm_core.survival import suggestions
-from cellecm_core.survival.clinical import MOST_LEVELS
-from cellecm_core.survival.node_features import feature_columns
-from cellecm_core.survival.roster import model_name
-from cellecm_core.survival.settings import TISSUE_MODELS, SurvivalSettings
-from cellecm_core.survival.sheet import is_numeric, levels, named_levels, numbers, split_at_column
+from cellecm_core.study.choices import DesignSettings
+from cellecm_core.study.columns import Column
+from cellecm_core.study.design import Design
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.graph_controls import graph_settings_expander
-from cellecm_core.workflow.stored_settings import SETTINGS, stored_name
+from cellecm_core.ui.text import plain
+from cellecm_core.workspace.stored_settings import SETTINGS
 
-Columns = dict[str, pd.Series]
+Columns = dict[str, Column]
 
 _MOST_STAGES = 30
 _FOLD_COUNTS = (3, 5, 10)
@@ -24,14 +26,13 @@ _FOLD_COUNTS = (3, 5, 10)
 
 def time_columns(columns: Columns) -> list[str]:
     """Mostly numbers: a stray text is for the input check to name, not a reason to hide them."""
-    counts = {name: numbers(values).nunique() for name, values in columns.items()}
     return [
-        name for name, count in counts.items() if count > max(2, len(levels(columns[name])) / 2)
+        name for name, own in columns.items() if own.numbers.nunique() > max(2, len(own.levels) / 2)
     ]
 
 
-def outcome_controls(columns: Columns) -> None:
-    _store_suggestions(columns)
+def outcome_controls(design: Design) -> None:
+    _store_suggestions(columns := design.subject_columns)
     optional = {"format_func": lambda name: name or "Choose…"}
     time = controls.choice(SurvivalSettings, "time", ["", *time_columns(columns)], **optional)
     named = suggestions.unit_of(time) or "unknown"
@@ -42,15 +43,27 @@ def outcome_controls(columns: Columns) -> None:
     )
     others = {name: values for name, values in columns.items() if name != time}
     status, events = _column_and_values(
-        "event", "Status", "Value that means event", others, suggestions.suggest_event_values
+        design,
+        "event",
+        "Status",
+        "Value that means event",
+        others,
+        suggestions.suggest_event_values,
     )
-    rest = [level for level in levels(others[status]) if level not in events] if events else []
+    rest = [level for level in others[status].levels if level not in events] if events else []
     if len(rest) > 1:
         controls.choices(SurvivalSettings, "censored", rest)
     others.pop(status, None)
-    _column_and_values("stage", "Stage", "Early stages", others, suggestions.suggest_early_stages)
-    usable = [n for n, own in others.items() if is_numeric(own) or len(levels(own)) <= MOST_LEVELS]
-    _several("covariates", usable)
+    _column_and_values(
+        design, "stage", "Stage", "Early stages", others, suggestions.suggest_early_stages
+    )
+    usual = suggestions.suggest_covariates(others)
+    if usual and not design.choices.covariates:
+        st.button(
+            plain(f"Adjust for {' and '.join(usual)}"),
+            help="Covariates are chosen once for all pages, in the comparison menu at the top.",
+            on_click=controls.storing(DesignSettings, covariates=usual),
+        )
 
 
 def training_controls(study: Study, columns: Columns) -> None:
@@ -60,19 +73,23 @@ def training_controls(study: Study, columns: Columns) -> None:
         st.number_input(
             "Threshold",
             min_value=0.001,
-            value=None if now.threshold == "auto" else now.threshold,
+            value=None if now.outcomes.threshold == "auto" else now.outcomes.threshold,
             placeholder="Median follow-up",
             format="%g",
             step=1.0,
-            help=SurvivalSettings.model_fields["threshold"].description,
+            help=OutcomeSettings.model_fields["threshold"].description,
             key=(key := session.key("survival-threshold")),
             on_change=lambda: controls.store(SurvivalSettings, threshold=st.session_state[key]),
         )
-        fold_columns = [name for name, values in columns.items() if 2 <= len(levels(values)) <= 20]
+        fold_columns = [name for name, values in columns.items() if 2 <= len(values.levels) <= 20]
         controls.choice(
             SurvivalSettings,
             "folds",
-            [*_FOLD_COUNTS, *fold_columns],
+            list(
+                dict.fromkeys(
+                    [*_FOLD_COUNTS, *[now.folds] * isinstance(now.folds, int), *fold_columns]
+                )
+            ),
             format_func=lambda one: f"{one} folds" if isinstance(one, int) else f"From {one}",
         )
         _several("models", ["label", *TISSUE_MODELS], "All", model_name)
@@ -92,9 +109,8 @@ def _store_suggestions(columns: Columns) -> None:
         "time": suggestions.suggest_time,
         "event": suggestions.suggest_event,
         "stage": suggestions.suggest_stage,
-        "covariates": suggestions.suggest_covariates,
     }
-    unset = [name for name in suggest if stored_name(SurvivalSettings, name) not in stored]
+    unset = [name for name in suggest if leaves(SurvivalSettings)[name].id not in stored]
     if found := {name: value for name in unset if (value := suggest[name](columns))}:
         controls.store(SurvivalSettings, **found)
 
@@ -107,24 +123,25 @@ def _several(
     if set(stored) - set(among):
         controls.store(SurvivalSettings, **{name: [one for one in stored if one in among]})
     field = SurvivalSettings.model_fields[name]
-    arguments = controls.remembered(stored_name(SurvivalSettings, name), [], document=SETTINGS)
+    arguments = controls.remembered(leaves(SurvivalSettings)[name].id, [], document=SETTINGS)
     st.multiselect(str(field.title), among, placeholder=placeholder, format_func=shown, **arguments)
 
 
 def _column_and_values(
+    design: Design,
     name: str,
     title: str,
     values_title: str,
     columns: Columns,
-    suggest: Callable[[pd.Series], list[str]],
+    suggest: Callable[[Column], list[str]],
 ) -> tuple[str, list[str]]:
     """Two widgets for a setting of the form COLUMN=A,B."""
-    among = [one for one, values in columns.items() if len(levels(values)) <= _MOST_STAGES]
-    column, wanted = split_at_column(getattr(controls.current(SurvivalSettings), name), among)
+    among = [one for one, values in columns.items() if len(values.levels) <= _MOST_STAGES]
+    column, wanted = design.split_choice(getattr(controls.current(OutcomeSettings), name))
     if column and column not in among:
         column = ""
         controls.store(SurvivalSettings, **{name: ""})
-    chosen = named_levels(columns[column], wanted) if column else []
+    chosen = columns[column].named(wanted)[0] if column else []
     column_key, values_key = (
         session.key(f"survival-{name}-{part}") for part in ("column", "values")
     )
@@ -139,10 +156,10 @@ def _column_and_values(
         title, ["", *among], format_func=lambda one: one or "None", key=column_key, on_change=store
     )
     if column:
-        counts = columns[column].value_counts()
+        counts = columns[column].texts.value_counts()
         st.multiselect(
             values_title,
-            levels(columns[column]),
+            columns[column].levels,
             format_func=lambda level: f"{level} (n = {counts[level]})",
             placeholder="Choose…",
             key=values_key,

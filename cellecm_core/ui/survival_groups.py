@@ -6,19 +6,20 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cellecm_core.analysis.interactions import measure_interactions
-from cellecm_core.analysis.niches import find_niches
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.survival_curves import grouped_chart
+from cellecm_core.analyses.interactions.measure import permutation_tests
+from cellecm_core.analyses.niches.find import fit_niches
+from cellecm_core.analyses.survival import groupings
+from cellecm_core.analyses.survival.curve_figures import grouped_chart
+from cellecm_core.analyses.survival.declaration import CURVES
+from cellecm_core.analyses.survival.outcomes import Outcomes
+from cellecm_core.analyses.survival.settings import CurveSettings, OutcomeSettings
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
-from cellecm_core.survival import groupings
-from cellecm_core.survival.clinical import MOST_LEVELS
-from cellecm_core.survival.outcomes import Outcomes
-from cellecm_core.survival.settings import CurveSettings
-from cellecm_core.survival.sheet import is_numeric, levels, split_at_column
+from cellecm_core.study.columns import MOST_LEVELS
+from cellecm_core.study.design import Design
 from cellecm_core.ui import controls
 from cellecm_core.ui.display import page_style, show
-from cellecm_core.ui.niches_page import niche_style
+from cellecm_core.ui.niches_page import niche_style, stored_types
 from cellecm_core.ui.reproduce import on_screen
 
 _KINDS = {
@@ -29,9 +30,7 @@ _KINDS = {
 }
 
 
-def curves_section(
-    study: Study, outcomes: Outcomes, columns: dict[str, pd.Series]
-) -> CurveSettings:
+def curves_section(study: Study, outcomes: Outcomes) -> CurveSettings:
     kind = st.segmented_control(
         "Group by",
         list(_KINDS),
@@ -41,25 +40,27 @@ def curves_section(
         **controls.remembered("survival_kind", "column", _KINDS.__contains__),
     )
     row, style = st.container(horizontal=True), page_style()
-    settings = controls.current(CurveSettings, **dict(outcomes.settings))
+    settings = controls.current(
+        CurveSettings, types=stored_types(study), **outcomes.settings.flat()
+    )
     if kind == "niche":
         with st.spinner("Finding niches, with the Niches page's settings."):
-            niches = find_niches(study, settings, by="")
+            niches = fit_niches(study, settings)
         style = niche_style(niches)
         name = _pick(row, "Niche", niches.labels, style)
         by = f"niche:{name}"
     elif kind == "interaction":
         with st.spinner("Measuring interactions, with the Interactions page's settings."):
-            found = measure_interactions(study, settings, by="")
-        commonest = [*study.cells["cell_type"].value_counts().index, found.labels[-1]]
-        pair = _pick(row, "From", found.labels, style, default=commonest[1]) + ">"
-        pair += _pick(row, "To", found.labels, style, default=commonest[0])
+            labels = list(permutation_tests(study, settings)["from_label"].cat.categories)
+        commonest = [*study.cells["cell_type"].value_counts().index, labels[-1]]
+        pair = _pick(row, "From", labels, style, default=commonest[1]) + ">"
+        pair += _pick(row, "To", labels, style, default=commonest[0])
         by = f"interaction:{pair}"
     else:
         by = (
-            "share:" + _pick(row, "Cell type", study.cell_types, style)
+            "share:" + _pick(row, "Cell type", [*study.cell_types, *study.type_groups], style)
             if kind == "share"
-            else _pick_column(row, columns, settings)
+            else _pick_column(row, study.design, settings.outcomes)
         )
     grouped = groupings.survival_curves(study, settings, by=by)
     if by != settings.by:
@@ -68,7 +69,7 @@ def curves_section(
         with row:
             controls.setting(CurveSettings, "split", label_visibility="collapsed", width=130)
     show(lambda style: grouped_chart(grouped, style), "kaplan-meier", style=style)
-    on_screen("survival_curves", grouped.settings)
+    on_screen(CURVES, grouped.settings)
     return grouped.settings
 
 
@@ -82,12 +83,12 @@ def _pick(row: Any, label: str, among: Sequence[str], style: Style, default: str
     )
 
 
-def _pick_column(row: Any, columns: dict[str, pd.Series], settings: CurveSettings) -> str:
-    outcome = settings.time, split_at_column(settings.event, columns)[0]
+def _pick_column(row: Any, design: Design, settings: OutcomeSettings) -> str:
+    outcome = settings.time, design.split_choice(settings.event)[0]
     among = [""] + [
         name
-        for name, values in columns.items()
-        if name not in outcome and (is_numeric(values) or len(levels(values)) <= MOST_LEVELS)
+        for name, values in design.subject_columns.items()
+        if name not in outcome and (values.kind == "number" or len(values.levels) <= MOST_LEVELS)
     ]
     unsplit = "Early or late stage" if settings.stage else "All patients"
     return row.selectbox(

@@ -4,33 +4,29 @@ from functools import partial
 
 import streamlit as st
 
-from cellecm_core.errors import InputError
-from cellecm_core.figures import survival_models as models
-from cellecm_core.figures import survival_tissue as tissue
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.survival import curve_models, has_signal
-from cellecm_core.figures.survival_curves import risk_chart
+from cellecm_core.analyses.survival import model_figures as models
+from cellecm_core.analyses.survival import tissue_figures as tissue
+from cellecm_core.analyses.survival.analysis import HigineDetails, SurvivalResult, checked_run
+from cellecm_core.analyses.survival.clinical import clinical_table
+from cellecm_core.analyses.survival.comparison import forest_table
+from cellecm_core.analyses.survival.curve_figures import risk_chart
+from cellecm_core.analyses.survival.declaration import SURVIVAL
+from cellecm_core.analyses.survival.figures import curve_models, has_signal
+from cellecm_core.analyses.survival.outcomes import Outcomes
+from cellecm_core.analyses.survival.roster import model_name
+from cellecm_core.analyses.survival.settings import SurvivalSettings
+from cellecm_core.analyses.survival.windows import check_size, rois_with_cells
+from cellecm_core.engine.errors import InputError
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
-from cellecm_core.survival.analysis import (
-    HigineDetails,
-    SurvivalResult,
-    checked_run,
-    predict_outcomes,
-)
-from cellecm_core.survival.clinical import clinical_table
-from cellecm_core.survival.comparison import forest_table
-from cellecm_core.survival.outcomes import Outcomes
-from cellecm_core.survival.roster import model_name
-from cellecm_core.survival.settings import SurvivalSettings
-from cellecm_core.survival.windows import check_size, rois_with_cells
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.frame import page_path
 from cellecm_core.ui.job_panel import job_result
 from cellecm_core.ui.model_panel import apply_panel, save_panel
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow.demos import saved_demo
+from cellecm_core.workspace.demos import saved_demo
 
 _TISSUE_PX = 480
 
@@ -62,7 +58,7 @@ def answer_section(
     """The training job; then whether the tissue adds anything."""
     checked_run(study, settings)
     intro = st.container()
-    result = job_result(predict_outcomes, study, settings, "Train HiGINE and its baselines")
+    result = job_result(SURVIVAL, study, settings, "Train HiGINE and its baselines")
     if result is None:
         duration = "a few minutes" if settings.preset == "default" else "many minutes or hours"
         intro.markdown("**Does the tissue add anything to the clinic?**")

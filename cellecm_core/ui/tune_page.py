@@ -1,25 +1,21 @@
 """The silhouette map and the search, on the Tune page."""
 
-import math
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from cellecm_core.analysis.roi_graphs import check_size
-from cellecm_core.analysis.settings import SearchSettings
-from cellecm_core.analysis.silhouette_map import (
-    CLUSTER_COUNTS,
-    PATCH_SIZES_UM,
-    check_mappable,
-    map_silhouettes,
-)
-from cellecm_core.analysis.tuning import Tuning, check_tunable, tune_graph
-from cellecm_core.errors import InputError
-from cellecm_core.figures import tuning as figures
-from cellecm_core.figures.niches import GRAPH_NAMES
-from cellecm_core.figures.silhouette_map import silhouette_map_chart
+from cellecm_core.analyses.niches.settings import GRAPH_NAMES
+from cellecm_core.analyses.silhouettes.declaration import SILHOUETTES
+from cellecm_core.analyses.silhouettes.figures import silhouette_map_chart
+from cellecm_core.analyses.silhouettes.grid import CLUSTER_COUNTS, PATCH_SIZES_UM, check_mappable
+from cellecm_core.analyses.tuning import figures
+from cellecm_core.analyses.tuning.declaration import TUNE
+from cellecm_core.analyses.tuning.settings import SearchSettings
+from cellecm_core.analyses.tuning.tune import Tuning, check_tunable
+from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.build import clusters_if_any
+from cellecm_core.graph.roi_graphs import check_size
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study import Study
 from cellecm_core.ui import analysis_controls as shared
@@ -30,17 +26,14 @@ from cellecm_core.ui.job_panel import job_result
 from cellecm_core.ui.reproduce import on_screen
 from cellecm_core.ui.text import plain
 
-_QUICK_PIXELS = 10_000_000
-
 
 def silhouette_section(study: Study, settings: GraphSettings) -> None:
     check_mappable(study)
-    quick = max(math.prod(image.shape) for image in study.images.values()) <= _QUICK_PIXELS
-    result = shared.now_or_job(map_silhouettes, study, settings, "Draw the map", quick=quick)
+    result = job_result(SILHOUETTES, study, settings, "Draw the map")
     if result is None:
         shared.graph_meanwhile(study, settings)
         return
-    on_screen("map_silhouettes", settings)
+    on_screen(SILHOUETTES, settings)
     clusters = clusters_if_any(study, settings) if settings.k_ecm == "auto" else None
     chosen = settings.patch_size_um, clusters.k if clusters else int(settings.k_ecm)
     if cell := shared.clicked_cell(
@@ -53,7 +46,7 @@ def silhouette_section(study: Study, settings: GraphSettings) -> None:
     st.markdown(plain(f"{in_use} Click a thumbnail to use its settings on every page."))
 
 
-def search_section(study: Study, settings: GraphSettings) -> None:
+def search_section(study: Study, settings: GraphSettings) -> Tuning | None:
     check_size(study, settings)
     try:
         check_tunable(study)
@@ -61,7 +54,7 @@ def search_section(study: Study, settings: GraphSettings) -> None:
         shared.graph_meanwhile(study, settings)
         missing(str(error))
     tuning = job_result(
-        tune_graph, study, controls.current(SearchSettings), "Start the search", live=_live
+        TUNE, study, controls.current(SearchSettings), "Start the search", live=_live
     )
     if tuning is None:
         st.caption(
@@ -69,7 +62,7 @@ def search_section(study: Study, settings: GraphSettings) -> None:
             "most about its type, and then scores them on subjects that it has not seen."
         )
         shared.graph_meanwhile(study, settings)
-        return
+        return None
     _headline(tuning, settings)
     show(lambda style: figures.score_table(tuning), "tuning-scores")
     left, right = st.columns(2, gap="large")
@@ -82,6 +75,7 @@ def search_section(study: Study, settings: GraphSettings) -> None:
     names = {graph: name for graph, name in GRAPH_NAMES.items() if graph in tuning.confusions}
     graph = shared.switch("Confusion", names)
     show(lambda style: figures.confusion_chart(tuning, style, graph), "confusion")
+    return tuning
 
 
 def _live(published: dict[str, Any]) -> None:
@@ -107,9 +101,7 @@ def _headline(tuning: Tuning, settings: GraphSettings) -> None:
         type="primary",
         icon=":material/check:",
         disabled=applied,
-        on_click=controls.store,
-        args=[GraphSettings],
-        kwargs=tuning.best,
+        on_click=controls.storing(GraphSettings, **tuning.best),
     )
     best = [f"{figures.TITLES[name]} {value:g}" for name, value in tuning.best.items()]
     action.caption(plain(" · ".join(best)))

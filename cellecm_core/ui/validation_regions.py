@@ -4,10 +4,10 @@ from functools import lru_cache, partial
 
 import streamlit as st
 
-from cellecm_core.analysis.region_recovery import GRAPHS, recover_regions
-from cellecm_core.figures import regions as figures
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.style import Style
+from cellecm_core.analyses.recovery import figures
+from cellecm_core.analyses.recovery.recover import GRAPHS, recover_regions
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.four_regions import four_regions_cohort
 from cellecm_core.ui.display import show
 from cellecm_core.ui.reproduce import recipe

@@ -5,8 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from cellecm_core.figures.assets import tissue_script, web_text
-from cellecm_core.figures.tissue import TissueView
+from cellecm_core.plotting.assets import tissue_script, web_text
+from cellecm_core.plotting.tissue import TissueView
 
 _MOUNT = """
 export default function ({ data, parentElement, setStateValue }) {

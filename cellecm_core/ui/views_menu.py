@@ -1,12 +1,14 @@
 """Naming the current settings, returning to them, and links that restore them."""
 
+from functools import partial
 from urllib.parse import urlencode, urljoin
 
 import streamlit as st
 
 from cellecm_core.ui import session
 from cellecm_core.ui.text import plain
-from cellecm_core.workflow.views import (
+from cellecm_core.workspace.store import SavedStudy
+from cellecm_core.workspace.views import (
     View,
     current_view,
     remove_view,
@@ -38,19 +40,24 @@ def view_link(view: View) -> str:
 def views_menu() -> None:
     saved, name_key = session.saved_study(), session.key("view-name")
 
-    def save() -> None:
+    def save(saved: SavedStudy) -> None:
         name = st.session_state[name_key].strip() or f"View {len(views_of(saved)) + 1}"
         save_view(saved, current_view(saved, name, session.page_name()))
 
     with st.popover("Views", icon=":material/bookmark:", type="tertiary"), st.container(width=420):
         with st.form("save-view", clear_on_submit=True, border=False):
             st.text_input("Name the current settings", key=name_key, max_chars=60)
-            st.form_submit_button("Save view", on_click=save)
+            st.form_submit_button("Save view", on_click=session.editing(save))
         for view in views_of(saved).values():
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"**{plain(view.name)}**", width="stretch")
                 for label, action in (("Restore", restore_view), ("Delete", remove_view)):
                     key = f"{label}-{view.id}"
-                    st.button(label, key, type="tertiary", on_click=action, args=(saved, view))
+                    st.button(
+                        label,
+                        key,
+                        type="tertiary",
+                        on_click=session.editing(partial(action, view=view)),
+                    )
             st.code(view_link(view), language=None)
         st.caption("Two views can be compared on the Report page.")

@@ -1,7 +1,7 @@
 import pytest
 
 from cellecm_core.simulate.lung import demo_cohort
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.workspace.studies import load_study
 
 
 @pytest.fixture(scope="session")

@@ -7,9 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from cellecm_core.analysis.comparison import compare_conditions, condition_column, with_samples
-from cellecm_core.analysis.rank_test import benjamini_hochberg, rank_test
-from cellecm_core.errors import InputError
+from cellecm_core.analyses.features.comparison import compare_conditions
+from cellecm_core.analyses.features.table import Features, feature_keys
+from cellecm_core.engine.errors import InputError
+from cellecm_core.stats.fdr import benjamini_hochberg
+from cellecm_core.stats.rank_test import rank_test
 from cellecm_core.study import Study
 
 NOBODY = np.empty(0)
@@ -22,11 +24,9 @@ def study_of(subjects, conditions):
 
 
 def compared(subjects, conditions, values):
-    study = study_of(subjects, conditions)
-    table = pd.DataFrame({"roi": study.rois, "feature": "f", "score": values})
-    return compare_conditions(
-        study, with_samples(table, study, "group"), ["feature"], "score", "group"
-    )
+    study, values = study_of(subjects, conditions), np.array([values], float)
+    keys = feature_keys("marker", ["f"], name="f")
+    return compare_conditions(study, Features(keys, study.rois, values, np.ones_like(values)))
 
 
 @pytest.mark.parametrize("size", [3, 9, 15, 60])
@@ -86,7 +86,7 @@ def test_three_conditions_a_blank_one_and_a_lone_subject():
 
 
 def test_a_column_is_found_in_any_case_and_must_hold_conditions():
-    assert condition_column(study_of("abcd", "xxyy"), " GROUP") == "group"
-    assert condition_column(study_of("abcd", "xxxx"), "") == ""
+    assert study_of("abcd", "xxyy").choosing(by=" GROUP").design.by == "group"
+    assert study_of("abcd", "xxxx").design.condition() is None
     with pytest.raises(InputError, match="2 to 12 conditions"):
-        condition_column(study_of("abcd", "xxxx"), "group")
+        study_of("abcd", "xxxx").choosing(by="group").design.condition()

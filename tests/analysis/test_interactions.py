@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from benchmarks import calibration
-from cellecm_core.analysis.interactions import PAIR, measure_interactions
-from cellecm_core.errors import InputError
+from cellecm_core.analyses.interactions.measure import PAIR, measure_interactions
+from cellecm_core.engine.errors import InputError
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.study import Study
 

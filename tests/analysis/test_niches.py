@@ -8,16 +8,16 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import metrics
 
-from cellecm_core.analysis.agreement import adjusted_rand_index, normalised_mutual_information
-from cellecm_core.analysis.communities import spectral
-from cellecm_core.analysis.leiden import leiden
-from cellecm_core.analysis.lisa import local_l
-from cellecm_core.analysis.niche_count import score_niche_counts
-from cellecm_core.analysis.niches import find_niches
-from cellecm_core.analysis.region_recovery import recover_regions
-from cellecm_core.errors import InputError
+from cellecm_core.analyses.niches.communities import spectral
+from cellecm_core.analyses.niches.count import score_niche_counts
+from cellecm_core.analyses.niches.find import find_niches
+from cellecm_core.analyses.niches.leiden import leiden
+from cellecm_core.analyses.niches.lisa import local_l
+from cellecm_core.analyses.recovery.recover import recover_regions
+from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.simulate.four_regions import four_regions_cohort
+from cellecm_core.stats.agreement import adjusted_rand_index, normalised_mutual_information
 from cellecm_core.study import Study
 
 
@@ -78,8 +78,8 @@ def test_tiny_rois_and_rois_without_chosen_cells(clustering):
 
 
 def test_bad_choices_are_named(small_lung):
-    with pytest.raises(InputError, match=r"no cell type 'Bcell'.*B cell"):
-        find_niches(small_lung, types=["Bcell"])
+    with pytest.raises(InputError, match=r"no cell type 'Bcel'.*B cell"):
+        find_niches(small_lung, types=["Bcel"])
     with pytest.raises(InputError, match="no column 'sex'"):
         find_niches(small_lung, by="sex")
 

@@ -4,20 +4,23 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from cellecm_core.analysis.interactions import measure_interactions
-from cellecm_core.analysis.niches import find_niches
-from cellecm_core.analysis.sensitivity import check_sensitivity
-from cellecm_core.analysis.settings import SearchSettings, SensitivitySettings
-from cellecm_core.analysis.silhouette_map import map_silhouettes
-from cellecm_core.analysis.tuning import tune_graph
-from cellecm_core.figures import interactions, niches, silhouette_map
-from cellecm_core.figures import tuning as tuning_figures
-from cellecm_core.figures.chart import Chart
-from cellecm_core.figures.interaction_heatmaps import roi_heatmaps
-from cellecm_core.figures.style import Style
+from cellecm_core.analyses.interactions import figures as interactions
+from cellecm_core.analyses.interactions.heatmaps import roi_heatmaps
+from cellecm_core.analyses.interactions.measure import measure_interactions
+from cellecm_core.analyses.niches import figures as niches
+from cellecm_core.analyses.niches.find import find_niches
+from cellecm_core.analyses.sensitivity.check import check_sensitivity
+from cellecm_core.analyses.sensitivity.settings import SensitivitySettings
+from cellecm_core.analyses.silhouettes import figures as silhouette_map
+from cellecm_core.analyses.silhouettes.grid import map_silhouettes
+from cellecm_core.analyses.tuning import figures as tuning_figures
+from cellecm_core.analyses.tuning.settings import SearchSettings
+from cellecm_core.analyses.tuning.tune import tune_graph
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.workflow.stored_settings import SETTINGS, stored_settings
-from cellecm_core.workflow.studies import open_saved
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.style import Style
+from cellecm_core.workspace.stored_settings import SETTINGS, stored_settings
+from cellecm_core.workspace.studies import open_saved
 from tests.support.dashboard import go_to, settle
 from tests.support.pages import labelled, open_page, text_of
 
@@ -55,9 +58,9 @@ def test_every_heatmap_of_every_kind_of_pair(save, small_lung_folder):
 
 def test_one_button_applies_the_best_and_the_result_stays(save, small_lung_folder):
     saved = save(small_lung_folder)
-    saved.update(SETTINGS, {"SearchSettings.trials": 10, "GraphSettings.n_edge": 1})
+    saved.update(SETTINGS, {"tune.trials": 10, "graph.n_edge": 1})
     page = open_page("tune", saved)
-    choose(page, "Tune", "search")
+    choose(page, "Tune", "tune")
     assert labelled(page.button, "Start the search")
     best = tune_graph(open_saved(saved), SearchSettings(trials=10)).best
     labelled(page.run().button, "Apply the best settings").click().run()
@@ -84,7 +87,7 @@ def test_cells_only_with_and_without_conditions(save, small_lung_folder, tmp_pat
 @pytest.mark.parametrize("cohort", ["breast_mibi", "breast_imc"])
 def test_pages_on_real_cohorts(save, real_data, cohort):
     saved = save(real_data / cohort)
-    saved.update(SETTINGS, {"PermutationSettings.permutations": 100})
+    saved.update(SETTINGS, {"interactions.permutations": 100})
     assert "Niche proportions by" in text_of(open_page("niches", saved))
     assert "Change in enrichment" in text_of(open_page("interactions", saved))
     tuning = tune_graph(open_saved(saved), trials=1)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 
-from cellecm_core.analysis.nulls import TypeMap, shuffled
-from cellecm_core.analysis.permutation import Nodes, measure_within, roi_measures
-from cellecm_core.analysis.settings import PermutationSettings
-from cellecm_core.analysis.tally import contacts
+from cellecm_core.analyses.interactions.nulls import TypeMap, shuffled
+from cellecm_core.analyses.interactions.permutation import Nodes, measure_within, roi_measures
+from cellecm_core.analyses.interactions.settings import PermutationSettings
+from cellecm_core.analyses.interactions.tally import contacts
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.neighbours import nearest

@@ -3,14 +3,14 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from cellecm_core.analysis.interactions import measure_interactions
-from cellecm_core.analysis.niches import find_niches
-from cellecm_core.analysis.sensitivity import check_sensitivity
-from cellecm_core.analysis.silhouette_map import map_silhouettes
-from cellecm_core.analysis.tuning import tune_graph
-from cellecm_core.errors import InputError
+from cellecm_core.analyses.interactions.measure import measure_interactions
+from cellecm_core.analyses.niches.find import find_niches
+from cellecm_core.analyses.sensitivity.check import check_sensitivity
+from cellecm_core.analyses.silhouettes.grid import map_silhouettes
+from cellecm_core.analyses.tuning.tune import tune_graph
+from cellecm_core.engine.cluster import dask_cluster
+from cellecm_core.engine.errors import InputError
 from cellecm_core.study import RoiImage
-from cellecm_core.workflow.cluster import dask_cluster
 
 
 class UnreadSlide(RoiImage):

@@ -7,25 +7,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
-from cellecm_core.analysis.niche_space import neighbour_counts
-from cellecm_core.analysis.node_classifier import (
-    CandidateEdges,
-    confusion,
-    f1_scores,
-    predict_types,
+from cellecm_core.analyses.niches.space import neighbour_counts
+from cellecm_core.analyses.sensitivity.check import check_sensitivity, survives
+from cellecm_core.analyses.sensitivity.figures import (
+    check_sensitivity_figures,
+    check_sensitivity_methods,
 )
-from cellecm_core.analysis.roi_graphs import RoiGraphs
-from cellecm_core.analysis.sensitivity import check_sensitivity, survives
-from cellecm_core.analysis.silhouette_map import map_silhouettes
-from cellecm_core.analysis.tuning import tune_graph
-from cellecm_core.errors import InputError
-from cellecm_core.figures.sensitivity import check_sensitivity_figures, check_sensitivity_methods
-from cellecm_core.figures.style import Style
+from cellecm_core.analyses.silhouettes.grid import map_silhouettes
+from cellecm_core.analyses.tuning.node_classifier import CandidateEdges, predict_types
+from cellecm_core.analyses.tuning.tune import tune_graph
+from cellecm_core.engine import cache
+from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.clusters import ecm_clusters
+from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.four_regions import four_regions_cohort
-from cellecm_core.workflow import cache
+from cellecm_core.stats.agreement import contingency
+from cellecm_core.stats.class_scores import f1_scores
 
 
 @pytest.mark.parametrize("point", [(3, 50, 0), (5, 17, 7), (30, 50, 50), (12, 0, 12.5)])
@@ -48,7 +48,7 @@ def test_the_classifier_and_its_f1_against_brute_force(seed, k):
     for query, found in zip(queries.astype(int), predicted, strict=True):
         votes = np.bincount(types[np.abs(known - query).sum(axis=1).argsort(kind="stable")[:k]])
         assert votes[found] == votes.max()
-    ours = np.nanmean(f1_scores(confusion(types, predicted, 4)))
+    ours = np.nanmean(f1_scores(contingency(types, predicted, (4, 4))))
     assert ours == pytest.approx(f1_score(types, predicted, average="macro"))
 
 

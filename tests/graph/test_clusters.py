@@ -6,9 +6,9 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 from cellecm_core import InputError, build_graphs, ecm_clusters, load_study
-from cellecm_core.graph.kmeans import fit_centres, nearest_centre, silhouettes
 from cellecm_core.graph.patches import block_means
 from cellecm_core.simulate.lung import lung_cohort
+from cellecm_core.stats.kmeans import fit_centres, nearest_centre, silhouettes
 from tests.support.studies import study_of
 
 

@@ -7,7 +7,7 @@ from PIL import Image, ImageColor
 from playwright.sync_api import expect
 from scipy.spatial.distance import pdist
 
-from cellecm_core.figures.style import CELL_COLOURS, ECM_COLOURS, nth_colour
+from cellecm_core.plotting.style import CELL_COLOURS, ECM_COLOURS, nth_colour
 from cellecm_core.ui.text import plain
 from tests.support.dashboard import nudge_slider, settle
 from tests.support.pages import labelled, open_page, text_of

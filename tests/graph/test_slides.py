@@ -9,12 +9,12 @@ from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
 from cellecm_core import GraphSettings, InputError, build_graphs, load_study
-from cellecm_core.figures import overview
-from cellecm_core.figures.graph import graph_view
-from cellecm_core.figures.style import Style
+from cellecm_core.analyses.graphs import tables as graph_tables
+from cellecm_core.analyses.graphs.figures import graph_view
 from cellecm_core.graph import clusters, patches
 from cellecm_core.graph.limits import check_roi_size
-from cellecm_core.io import graph_tables
+from cellecm_core.plotting import overview
+from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.lung import lung_cohort
 from tests.support.dashboard import settle
 from tests.support.studies import study_of

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 import tifffile
 
-from cellecm_core.errors import InputError
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.engine.errors import InputError
+from cellecm_core.workspace.studies import load_study
 
 SHAPE = (30, 50)
 ROIS = ("001", "002")

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cellecm_core.analysis import cell_typing
-from cellecm_core.figures.cohort import cohort_figures, composition_chart
-from cellecm_core.figures.style import Style
+from cellecm_core.analyses.cell_types import clustering as cell_typing
+from cellecm_core.analyses.cohort.figures import cohort_figures, composition_chart
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.workspace.studies import load_study
 
 
 @pytest.fixture
@@ -37,7 +37,7 @@ def test_the_suggested_gate_splits_the_two_modes(planted):
     types = cell_typing.gated_types(planted, passing, "T cell")
     assert set(types) == {"T cell", "Unassigned"}
     assert ((types == "T cell") == (planted.cells["truth"] == "1")).mean() > 0.99
-    assert not cell_typing.passes_gate(planted, "CD3", threshold, ["Another type"]).any()
+    assert not cell_typing.passes_gate(planted, "CD3", threshold, []).any()
 
 
 def test_markers_are_measured_where_the_table_has_none(cohort):

@@ -4,7 +4,8 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from cellecm_core.workflow.studies import load_study, open_saved
+from cellecm_core.analyses.niches.space import immune_types
+from cellecm_core.workspace.studies import load_study, open_saved
 from tests.io.cohorts import assert_places, cell_table, types_by_id, write
 from tests.support.dashboard import go_to, settle
 from tests.support.pages import labelled, open_page, text_of
@@ -64,7 +65,9 @@ def test_the_gallery_is_paged_and_searchable(save, tmp_path):
     assert cards() == ["Show core 997"]
 
 
-@pytest.mark.parametrize("tab_name", ["Overview", "Cell types", "Samples", "Files and columns"])
+@pytest.mark.parametrize(
+    "tab_name", ["Overview", "Cell types", "Samples", "Design", "Files and columns"]
+)
 def test_every_tab_copes_with_images_and_no_cells(save, cohort, tab_name):
     (cohort / "cells.csv").unlink()
     shutil.rmtree(cohort / "masks")
@@ -98,7 +101,6 @@ def test_from_masks_to_named_types_to_a_graph(
         for box in tab.locator(f"input[placeholder*='{marker}']").all():
             box.fill(name)
     click("Use as cell types")
-    click("Save types")
     tab.get_by_text("Gate", exact=True).click()
     tab.get_by_label("Name for these cells").fill("Myeloid")
     click("Label ")
@@ -108,7 +110,7 @@ def test_from_masks_to_named_types_to_a_graph(
     for text in ("ROI004", "B cell", "Myeloid", "Cell-ECM edge"):
         expect(tab.get_by_text(text).filter(visible=True).first).to_be_visible()
     study = open_saved(workspace.recent_studies()[0])
-    assert (study.immune_types, study.ecm_markers) == (("B cell", "T cell"), ("CollagenI_Tm169",))
+    assert (immune_types(study), study.ecm_markers) == (("B cell", "T cell"), ("CollagenI_Tm169",))
     means = study.cells.groupby("cell_type", observed=True)[
         ["CD20_Dy161", "CD3_Er170", "CD11b_Sm149"]
     ]
@@ -124,6 +126,8 @@ def test_tables_are_edited_and_labels_imported(save, cohort, server, tab, tmp_pa
         tab.wait_for_timeout(600)
         tab.keyboard.press("Enter")
         tab.locator(".gdg-input").fill(text)
+        tab.keyboard.press("Enter")
+        settle(tab)
 
     def click(role, name):
         tab.get_by_role(role, name=name, exact=True).click(delay=80)
@@ -132,10 +136,9 @@ def test_tables_are_edited_and_labels_imported(save, cohort, server, tab, tmp_pa
     saved = save(cohort)
     tab.goto(server)
     click("tab", "Cell types")
-    type_into(0.6, "None")
-    click("button", "Save types")
+    type_into(0.2, "None")
     assert open_saved(saved).cell_types == ("None", "T cell")
-    assert open_saved(saved).immune_types == ("T cell",)
+    assert immune_types(open_saved(saved)) == ("T cell",)
 
     click("radio", "Import")
     labels = write(tmp_path / "labels.csv", "ROI;Cell ID;Phenotype\n1;40;Mast\n")
@@ -145,5 +148,5 @@ def test_tables_are_edited_and_labels_imported(save, cohort, server, tab, tmp_pa
 
     click("tab", "Samples")
     type_into(0.2, "008")
-    click("button", "Save changes")
+
     assert list(load_study(saved.folder).samples["subject"]) == ["008", "008"]

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from cellecm_core.engine import archive
 from cellecm_core.io import masks
-from cellecm_core.workflow import archive
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import refusal, write
 
 PIXELS = np.random.default_rng(0).integers(0, 60_000, (3, 70, 45), np.uint16)

@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse
 
 from cellecm_core.cli import main
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import (
     CELLS,
     CHANNELS,

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 from cellecm_core.cli import main
-from cellecm_core.errors import InputError
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.engine.errors import InputError
+from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import (
     CELLS,
     ROIS,

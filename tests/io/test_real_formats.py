@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import notes, refusal, write
 
 SPIAT = "spiat_cell_exports"

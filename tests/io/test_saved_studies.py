@@ -7,17 +7,14 @@ import zipfile
 import pandas as pd
 import pytest
 
-from cellecm_core.errors import InputError
+from cellecm_core.engine import archive
+from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
-from cellecm_core.workflow import archive, edits
-from cellecm_core.workflow.studies import (
-    add_sheet,
-    input_files,
-    load_study,
-    open_saved,
-    read_saved,
-    upload_study,
-)
+from cellecm_core.workspace import edits
+from cellecm_core.workspace.edits import add_sheet
+from cellecm_core.workspace.history import undo
+from cellecm_core.workspace.overlay import added_sheets
+from cellecm_core.workspace.studies import input_files, load_study, open_saved, upload_study
 from tests.io.cohorts import assert_places, cell_table, image, notes, refusal, types_by_id, write
 
 
@@ -30,9 +27,11 @@ def zipped(files):
 
 
 def label_by_id(saved):
-    cells = open_saved(saved).cells
-    labelled = cells.assign(cell_type=pd.Categorical("was " + cells["cell_id"].astype(str)))
-    edits.store_types(saved, read_saved(saved).study, labelled, "named by id")
+    edits.set_types(
+        saved,
+        "named by id",
+        lambda study: ("was " + study.cells["cell_id"].astype(str)).astype("category"),
+    )
 
 
 def test_an_uploaded_zip_opens_and_can_be_moved(workspace, cohort, tmp_path):
@@ -88,7 +87,7 @@ def test_a_saved_study_is_read_again_only_when_a_file_changes(save, cohort):
 def test_edits_apply_when_the_saved_folder_is_opened(save, cohort):
     saved = save(cohort, ecm=["CD3"])
     label_by_id(saved)
-    edits.mark_immune(saved, ["was 7"])
+    edits.mark_immune(saved, {"was 7": True})
     edits.edit_samples(saved, {"002": {"patient": "007", "weight": "1,5"}})
     add_sheet(saved, "outcomes.csv", io.BytesIO(b"patient,days\n007,3\n008,4\n"))
     study = load_study(saved.folder)
@@ -96,7 +95,8 @@ def test_edits_apply_when_the_saved_folder_is_opened(save, cohort):
     assert (study.immune_types, study.ecm_markers) == (("was 7",), ("CD3",))
     assert study.samples.loc["002", ["subject", "weight"]].tolist() == ["007", "1.5"]
     assert study.samples.at["001", "days"] == "3"
-    edits.undo_types(saved)
+    for _ in range(4):
+        undo(saved)
     assert types_by_id(open_saved(saved))[7] == "T cell"
 
 
@@ -116,7 +116,7 @@ def test_a_sheet_that_does_not_fit_is_not_kept(save, cohort):
     saved = save(cohort)
     with pytest.raises(InputError, match=r"No row of other\.csv"):
         add_sheet(saved, "other.csv", io.BytesIO(b"patient,days\nx,3\n"))
-    assert edits.added_sheets(saved) == []
+    assert not added_sheets(saved)
 
 
 def test_labels_follow_their_cells_and_no_others(save, cohort):

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellecm_core.io.names import matched
-from cellecm_core.io.suggestions import suggest_ecm_markers, suggest_immune_types
-from cellecm_core.workflow.studies import load_study
+from cellecm_core.study.names import matched
+from cellecm_core.study.suggestions import suggest_ecm_markers, suggest_immune_types
+from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import cell_table, notes, refusal, write
 
 HEADER = ["roi", "x_um", "y_um", "cell_type", "CD3"]

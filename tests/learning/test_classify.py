@@ -5,16 +5,17 @@ import pandas as pd
 import pytest
 
 from cellecm_core import InputError, Study, classify, dask_cluster, load_study
+from cellecm_core.analyses.classify.figures import classify_figures, classify_methods
+from cellecm_core.analyses.classify.inputs import graph_part, with_noise
+from cellecm_core.analyses.classify.noise_curve import NOISE_LEVELS, noise_curve
+from cellecm_core.analyses.classify.settings import ClassifySettings
+from cellecm_core.analyses.classify.target import read_target
+from cellecm_core.analyses.classify.validation_figures import noise_chart
 from cellecm_core.cli import main
-from cellecm_core.figures.classify import classify_figures, classify_methods
-from cellecm_core.figures.network_validation import noise_chart
-from cellecm_core.figures.style import Style
-from cellecm_core.learning.inputs import edge_type_totals, graph_part, with_noise
-from cellecm_core.learning.noise_curve import NOISE_LEVELS, noise_curve
-from cellecm_core.learning.settings import ClassifySettings
-from cellecm_core.learning.target import read_target
-from cellecm_core.workflow import cache
-from cellecm_core.workflow.progress import Listener, listening
+from cellecm_core.engine import cache
+from cellecm_core.engine.progress import Listener, listening
+from cellecm_core.graph.edge_types import edge_type_totals
+from cellecm_core.plotting.style import Style
 from tests.learning.cohorts import paired_cells, with_column
 
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from cellecm_core import build_graphs, classify
-from cellecm_core.figures.network_validation import truth_view
-from cellecm_core.figures.style import Style
-from cellecm_core.learning.edge_types import EdgeTypeScores
-from cellecm_core.learning.results import RoiExplanation
-from cellecm_core.learning.target import Target
+from cellecm_core.analyses.classify.edge_types import EdgeTypeScores
+from cellecm_core.analyses.classify.results import RoiExplanation
+from cellecm_core.analyses.classify.target import Target
+from cellecm_core.analyses.classify.validation_figures import truth_view
+from cellecm_core.plotting.style import Style
 from cellecm_core.simulate import paper_studies
 
 

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, roc_auc_score
 
-from cellecm_core.figures.class_scores import roc_points
-from cellecm_core.learning.metrics import macro_auroc, macro_f1, score_models
-from cellecm_core.learning.target import Target
+from cellecm_core.analyses.classify.metrics import score_models
+from cellecm_core.analyses.classify.score_figures import roc_points
+from cellecm_core.analyses.classify.target import Target
+from cellecm_core.stats.class_scores import macro_auroc, macro_f1
 
 
 @given(st.integers(0, 10_000), st.integers(2, 4))

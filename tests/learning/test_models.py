@@ -7,16 +7,10 @@ import pandas as pd
 import pytest
 
 from cellecm_core import InputError, Study, build_graphs, classify, predict, simulate_study
+from cellecm_core.analyses.classify.classifier_model import classifier_model, predict_classes
 from cellecm_core.cli import main
-from cellecm_core.learning.classifier_model import classifier_model, predict_classes
-from cellecm_core.learning.model_store import (
-    StoredModel,
-    list_models,
-    load_model,
-    save_model,
-    write_model,
-)
-from cellecm_core.learning.stored_graph import graphs_for_card, matching_names
+from cellecm_core.models.matching import graphs_for_card, matching_names
+from cellecm_core.models.store import StoredModel, list_models, load_model, save_model, write_model
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.study import ArrayImage
 

@@ -8,13 +8,13 @@ import torch
 
 from benchmarks.peers.plain_gcn import PlainGcn, plain_attributions, plain_inputs
 from cellecm_core import build_graphs
-from cellecm_core.learning.batch import GraphBatch
-from cellecm_core.learning.explain import Evidence
-from cellecm_core.learning.inputs import graph_part
-from cellecm_core.learning.network import new_network
-from cellecm_core.learning.quick_training import RIDGE, SPREAD_FLOOR, RidgeHead
-from cellecm_core.learning.settings import Architecture
-from cellecm_core.learning.training import Examples
+from cellecm_core.analyses.classify.batch import GraphBatch
+from cellecm_core.analyses.classify.explain import Evidence
+from cellecm_core.analyses.classify.inputs import graph_part
+from cellecm_core.analyses.classify.network import new_network
+from cellecm_core.analyses.classify.quick_training import RIDGE, SPREAD_FLOOR, RidgeHead
+from cellecm_core.analyses.classify.settings import Architecture
+from cellecm_core.analyses.classify.training import Examples
 
 
 def network_for(graph, readout):

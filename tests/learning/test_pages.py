@@ -2,9 +2,8 @@ import pytest
 from playwright.sync_api import expect
 
 from cellecm_core import classify, load_study
-from cellecm_core.learning.settings import ClassifySettings
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.workflow.stored_settings import SETTINGS, stored_name
+from cellecm_core.workspace.stored_settings import SETTINGS
 from tests.learning.cohorts import paired_cells, with_column
 from tests.support.dashboard import settle
 from tests.support.pages import labelled, open_page, text_of
@@ -30,7 +29,7 @@ def test_a_study_without_conditions_can_still_use_a_saved_model(save, tmp_path):
 
 def test_a_trained_model_is_shown_and_saved(save, small_lung_folder, workspace):
     saved = save(small_lung_folder)
-    saved.update(SETTINGS, {stored_name(ClassifySettings, "epochs"): 5})
+    saved.update(SETTINGS, {"classify.epochs": 5})
     page = open_page("classify", saved)
     assert labelled(page.button, "Train") and "What the network sees" in text_of(page)
     result = classify(load_study(saved.folder), target="condition", epochs=5)

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellecm_core.learning.splits import held_out, subject_folds
+from cellecm_core.stats.splits import held_out, subject_folds
 
 rows = st.lists(st.tuples(st.sampled_from("abcdefghijkl"), st.integers(0, 2)), min_size=1)
 

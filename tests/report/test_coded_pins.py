@@ -6,14 +6,14 @@ from dataclasses import replace
 import pytest
 
 from cellecm_core import load_study
-from cellecm_core.figures.portable import portable
-from cellecm_core.report.analyses import ANALYSES
+from cellecm_core.analyses import registry
+from cellecm_core.plotting.portable import portable
 from cellecm_core.simulate.survival import survival_cohort
 from cellecm_core.simulate.writer import write_simulation
 from cellecm_core.study import Study
 from cellecm_core.ui import display
 from cellecm_core.ui.session import ON_SCREEN
-from cellecm_core.workflow.stored_settings import SETTINGS
+from cellecm_core.workspace.stored_settings import SETTINGS
 from tests.support.pages import open_page
 
 
@@ -31,14 +31,14 @@ def pinned(monkeypatch):
 
 def open_with_results(name, saved):
     for function, settings in open_page(name, saved).session_state[ON_SCREEN].items():
-        if function in ("classify", "predict_outcomes"):
-            ANALYSES[function].step(load_study(saved.folder), settings)
+        if function in ("classify", "survival"):
+            registry.analysis(function).step(load_study(saved.folder), settings)
     return open_page(name, saved)
 
 
 def test_the_pages_of_a_cohort_with_images(save, awkward_folder, pinned):
     saved = save(awkward_folder)
-    saved.update(SETTINGS, {"ClassifySettings.folds": 2, "ClassifySettings.epochs": 2})
+    saved.update(SETTINGS, {"classify.folds": 2, "classify.epochs": 2})
     for name in ("data", "graph", "tune", "niches", "classify", "interactions"):
         page = open_with_results(name, saved)
     for view in page.button_group[0].options:
@@ -54,7 +54,7 @@ def test_the_survival_page(save, tmp_path, pinned):
     cells = study.cells.assign(roi="Secret" + study.cells["roi"].astype(str))
     write_simulation(Study.assemble("s", cells, samples), tmp_path / "s")
     saved = save(tmp_path / "s")
-    saved.update(SETTINGS, {"SurvivalSettings.folds": 2, "SurvivalSettings.models": ["higine"]})
+    saved.update(SETTINGS, {"survival.folds": 2, "survival.models": ["higine"]})
     open_with_results("survival", saved)
     assert len(pinned) > 6
     assert [key for key, figure in pinned.items() if "Secret" in figure] == []

@@ -10,8 +10,8 @@ import pytest
 from cellecm_core import InputError, build_graphs, find_niches, load_study
 from cellecm_core.cli import main
 from cellecm_core.io.file_names import distinct_stems
-from cellecm_core.workflow.packing import pack_study, unpack_study
-from cellecm_core.workflow.workspace import Workspace
+from cellecm_core.workspace.packing import pack_study, unpack_study
+from cellecm_core.workspace.store import Workspace
 
 
 def export(folder, out, name):

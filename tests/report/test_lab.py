@@ -10,8 +10,8 @@ from cellecm_core import InputError
 from cellecm_core.cli import main
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.ui import session
-from cellecm_core.workflow import lab
-from cellecm_core.workflow.studies import save_study
+from cellecm_core.workspace import lab
+from cellecm_core.workspace.studies import save_study
 from tests.support import dashboard
 from tests.support.dashboard import settle
 

@@ -8,15 +8,16 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from cellecm_core import build_graphs, load_study, recover_regions, simulate_study, survival_curves
+from cellecm_core.analyses import registry
+from cellecm_core.analyses.survival.settings import CurveSettings, SurvivalSettings
 from cellecm_core.cli import main
-from cellecm_core.figures.style import Style
+from cellecm_core.engine.settings import leaves
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.report.analyses import ANALYSES
+from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.survival import survival_cohort
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.survival.settings import CurveSettings, SurvivalSettings
 from cellecm_core.ui.session import ON_SCREEN
-from cellecm_core.workflow.stored_settings import DISPLAY, SETTINGS, stored_name
+from cellecm_core.workspace.stored_settings import DISPLAY, SETTINGS
 from tests.support.pages import labelled, open_page, text_of
 
 GRAPH = {"n_edge": 4, "dmax_cc_um": 21.5, "k_ecm": 5, "dmax_ee_um": 12.0}
@@ -42,34 +43,34 @@ def follow(tmp_path, monkeypatch):
 
 
 def store(saved, model, values):
-    saved.update(SETTINGS, {stored_name(model, name): value for name, value in values.items()})
+    saved.update(SETTINGS, {leaves(model)[name].id: value for name, value in values.items()})
 
 
 @pytest.mark.parametrize(
-    ("name", "function", "values"),
+    ("name", "values"),
     [
-        ("niches", "find_niches", GRAPH | {"k": 3, "types": ["<b>x</b>", "CD4*CD8*"]}),
-        ("interactions", "measure_interactions", GRAPH | {"method": "histocat"}),
-        ("tune", "tune_graph", {"trials": 3, "k_ecm": 5}),
-        ("classify", "classify", GRAPH | {"folds": 2}),
-        ("survival", "predict_outcomes", {"folds": 2, "models": ["logreg"]}),
+        ("niches", GRAPH | {"k": 3, "types": ["<b>x</b>", "CD4*CD8*"]}),
+        ("interactions", GRAPH | {"method": "histocat"}),
+        ("tune", {"trials": 3, "k_ecm": 5}),
+        ("classify", GRAPH | {"folds": 2}),
+        ("survival", {"folds": 2, "models": ["logreg"]}),
     ],
 )
-def test_an_analysis_page(name, function, values, save, awkward_folder, follow, tmp_path):
-    folder, analysis = awkward_folder, ANALYSES[function]
+def test_an_analysis_page(name, values, save, awkward_folder, follow, tmp_path):
+    folder, analysis = awkward_folder, registry.analysis(name)
     if name == "survival":
         write_simulation(survival_cohort(patients=40, diameter_um=120), folder := tmp_path / "s")
     saved = save(folder)
     store(saved, analysis.step.settings_type, values)
     study = load_study(saved.folder)
-    settings = open_page(name, saved).session_state[ON_SCREEN][function]
-    assert values.items() <= settings.model_dump(mode="json").items()
-    shown = analysis.figures(analysis.step(study, settings), Style(study), None)
+    settings = open_page(name, saved).session_state[ON_SCREEN][name]
+    assert values.items() <= settings.as_json().items()
+    shown = analysis.figures(analysis.step(study, settings), Style(study))
     page = open_page(name, saved)
     assert name in ("tune", "survival") or any(figure.title in text_of(page) for figure in shown)
 
     def check(result):
-        for ours, again in zip(shown, analysis.figures(result, Style(study), None), strict=True):
+        for ours, again in zip(shown, analysis.figures(result, Style(study)), strict=True):
             pd.testing.assert_frame_equal(ours.table, again.table)
 
     check(follow(page, lambda: check(analysis.step.cached(study, settings)))["result"])
@@ -82,9 +83,7 @@ def test_curves_by_niche_before_any_training(save, follow, tmp_path):
     store(saved, SurvivalSettings, {"folds": 2, "models": ["logreg"]})
     saved.update(DISPLAY, {"survival_kind": "niche"})
     page = open_page("survival", saved)
-    shown = survival_curves(
-        load_study(saved.folder), page.session_state[ON_SCREEN]["survival_curves"]
-    )
+    shown = survival_curves(load_study(saved.folder), page.session_state[ON_SCREEN]["curves"])
     assert (shown.settings.k, shown.settings.by) == (3, "niche:IDIN-1")
     assert follow(page)["survival_curves_result"].patients.equals(shown.patients)
     written = pd.read_csv(tmp_path / "survival-results" / "groups.csv")

@@ -18,7 +18,7 @@ from cellecm_core.cli import main
 from cellecm_core.io.spreadsheets import xlsx_bytes
 from cellecm_core.report.codes import name_coder
 from cellecm_core.study import Study
-from cellecm_core.workflow.pins import pins_of
+from cellecm_core.workspace.pins import pins_of
 from tests.report.conftest import AWKWARD
 from tests.support.dashboard import go_to, settle
 from tests.support.pages import labelled, open_page

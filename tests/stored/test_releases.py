@@ -1,7 +1,7 @@
 """What users stored must open in every later release.
 
 Each .cellecm file here is a synthetic study as one release packed it, with edits, pins, a view,
-runs and models. The .json beside it holds numbers from that release. Never regenerate either.
+runs and models. A .json beside it holds numbers from that release. Never regenerate either.
 """
 
 import json
@@ -10,14 +10,26 @@ from pathlib import Path
 import pytest
 
 from cellecm_core import build_report, load_study, predict
-from cellecm_core.report.analyses import ANALYSES
-from cellecm_core.workflow.packing import unpack_study
-from cellecm_core.workflow.stored_settings import LAST_SHOWN
-from cellecm_core.workflow.views import views_of
-from tests.support.pages import labelled, open_page
+from cellecm_core.analyses import registry
+from cellecm_core.plotting.style import Style
+from cellecm_core.workspace.edits import edit_samples, mark_immune
+from cellecm_core.workspace.history import undo
+from cellecm_core.workspace.old_documents import ANALYSIS_OF_STEP
+from cellecm_core.workspace.packing import unpack_study
+from cellecm_core.workspace.results import finished_result
+from cellecm_core.workspace.runs import runs_of
+from cellecm_core.workspace.stored_settings import LAST_SHOWN
+from cellecm_core.workspace.studies import open_saved
+from cellecm_core.workspace.views import views_of
+from tests.support.pages import labelled, open_page, text_of
+
+HERE = Path(__file__).parent
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.cellecm")), ids=lambda path: path.stem)
+@pytest.fixture(
+    params=[path.with_suffix(".cellecm") for path in sorted(HERE.glob("*.json"))],
+    ids=lambda path: path.stem,
+)
 def stored(request, workspace):
     expected = json.loads(request.param.with_suffix(".json").read_text())
     return unpack_study(request.param, workspace), expected
@@ -45,8 +57,9 @@ def test_its_runs_are_found_and_drawn_without_training(stored):
     saved, expected = stored
     study = load_study(saved.folder)
     for name, means in expected["metrics"].items():
-        settings = ANALYSES[name].step.settings_type(**saved.read(LAST_SHOWN)[name])
-        result = ANALYSES[name].stored_result(study, settings, saved)
+        analysis = registry.analysis(ANALYSIS_OF_STEP[name])
+        settings = analysis.settings_type.recorded(saved.read(LAST_SHOWN)[analysis.id])
+        result = finished_result(saved, analysis, study, settings)
         assert result.metrics["mean"].tolist() == pytest.approx(means, abs=1e-6)
     report = build_report(study, saved, pins=False, run_quick=False, codes=True)
     drawn = {section.title for section in report.sections if section.items}
@@ -60,3 +73,44 @@ def test_its_models_predict_as_they_did(stored):
     for model, column in (("stored-classifier", "p_allergic"), ("stored-survival", "risk")):
         values = predict(study, model=model).table[column].tolist()
         assert values == pytest.approx(expected["predictions"][model], abs=1e-3)
+
+
+def test_a_comment_or_an_immune_mark_loses_no_run(stored):
+    saved, _ = stored
+    edit_samples(saved, {"A1-1": {"comment": "folded"}})
+    mark_immune(saved, {"B cell": False})
+    whole = open_saved(saved)
+    changes = {
+        run.record.analysis: run.standing(whole, run.settings, run.cohort_choices).data
+        for run in runs_of(saved)
+    }
+    assert changes == {"tune": [], "classify": [], "survival": []}
+    assert not [file for file in saved.runs.rglob("*.json") if "cellecm_core" in file.read_text()]
+
+
+@pytest.mark.parametrize("name", ["tune", "classify", "survival"])
+def test_each_run_opens_on_its_page(stored, name):
+    page = open_page(name, stored[0])
+    next(button for button in page.button if button.label == "Open").click().run()
+    assert not page.exception and not page.error
+    assert "An earlier run" in text_of(page) and page.get("plotly_chart")
+
+
+def test_its_merge_can_still_be_undone(stored):
+    saved, _ = stored
+    undo(saved)
+    assert "AT1" in open_saved(saved).cell_types
+
+
+def test_every_other_kind_of_job_of_the_first_release_opens(workspace):
+    saved = unpack_study(HERE / "0.1.0-other-jobs.cellecm", workspace)
+    study, runs = open_saved(saved), runs_of(saved)
+    kinds = "silhouettes permutations communities sensitivity noise_curve predict"
+    assert {run.record.analysis for run in runs} == set(kinds.split())
+    for run in runs:
+        assert run.compared_with(study, run.settings)[0] == []
+        assert all(len(table) for table in run.analysis.tables(run.result()).values())
+        assert not run.analysis.figures or run.analysis.figures(run.result(), Style(study))
+    assert {"condition", "condition (more)", "weight"} <= set(study.samples)
+    assert labelled(open_page("graph", saved).text_input, "Name for ECM-1").value == "Wall"
+    assert labelled(open_page("niches", saved).slider, "K").value == 3

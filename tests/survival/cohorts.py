@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from cellecm_core.analyses.survival import recipes
 from cellecm_core.simulate.survival import survival_cohort
 from cellecm_core.study import ArrayImage, Study
-from cellecm_core.survival import recipes
 
 CLINIC = {"stage": "stage=I", "covariates": ("age", "sex")}
 

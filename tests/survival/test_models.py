@@ -5,15 +5,18 @@ import pandas as pd
 import pytest
 
 from cellecm_core import InputError, predict_outcomes
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.survival import predict_outcomes_figures, predict_outcomes_methods
-from cellecm_core.learning.model_store import load_model, write_model
+from cellecm_core.analyses.survival import higine
+from cellecm_core.analyses.survival.figures import (
+    predict_outcomes_figures,
+    predict_outcomes_methods,
+)
+from cellecm_core.analyses.survival.predict import predict_survival
+from cellecm_core.engine import cache
+from cellecm_core.engine.cluster import dask_cluster
+from cellecm_core.models.store import load_model, write_model
+from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.survival import survival_cohort
-from cellecm_core.survival import higine
-from cellecm_core.survival.predict import predict_survival
-from cellecm_core.survival.scores import c_index
-from cellecm_core.workflow import cache
-from cellecm_core.workflow.cluster import dask_cluster
+from cellecm_core.stats.scores import c_index
 from tests.survival.cohorts import (
     CLINIC,
     matrix_cohort,

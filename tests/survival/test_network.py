@@ -5,12 +5,12 @@ import pytest
 import torch
 
 from benchmarks.peers.higine_pyg import PlainNetwork, pyg_inputs
-from cellecm_core.survival import kernels, layers
-from cellecm_core.survival.cox import fit_cox
-from cellecm_core.survival.network import Network
-from cellecm_core.survival.recipes import PAPER_IMC
-from cellecm_core.survival.subgraphs import Edges, Subgraphs
-from cellecm_core.survival.training import cox_loss
+from cellecm_core.analyses.survival import kernels, layers
+from cellecm_core.analyses.survival.network import Network
+from cellecm_core.analyses.survival.recipes import PAPER_IMC
+from cellecm_core.analyses.survival.subgraphs import Edges, Subgraphs
+from cellecm_core.analyses.survival.training import cox_loss
+from cellecm_core.stats.cox import fit_cox
 
 
 @pytest.mark.parametrize("kernels_used", [True, False])

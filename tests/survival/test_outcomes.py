@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from cellecm_core import InputError
-from cellecm_core.survival.clinical import clinical_inputs, clinical_table
-from cellecm_core.survival.outcomes import read_outcomes
+from cellecm_core.analyses.survival.clinical import clinical_inputs, clinical_table
+from cellecm_core.analyses.survival.outcomes import read_outcomes
 from tests.survival.cohorts import sheet_study
 
 GOOD = {"months": ["5", "10", "20", "40"], "status": ["Dead", "Alive", "Dead", "Alive"]}
@@ -117,4 +117,4 @@ def test_the_clinical_model_sees_stage_in_full():
         read(settings, stage=["Ia", "Ib", "IIIa", "IV"], sex=["F", "M", "M", "?"])
     )
     assert clinical_inputs(table, "stage").squeeze().tolist() == [0, 0, 1, 1]
-    np.testing.assert_array_equal(clinical_inputs(table), [[1, 1], [1, 0], [3, 0], [4, np.nan]])
+    np.testing.assert_array_equal(clinical_inputs(table), [[1, 0], [1, 1], [3, 1], [4, np.nan]])

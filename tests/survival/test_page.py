@@ -2,10 +2,10 @@ import pytest
 from playwright.sync_api import expect
 
 from cellecm_core import predict_outcomes
+from cellecm_core.analyses.survival.settings import SurvivalSettings
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.survival.settings import SurvivalSettings
-from cellecm_core.workflow.stored_settings import SETTINGS, stored_settings
-from cellecm_core.workflow.studies import open_saved
+from cellecm_core.workspace.stored_settings import SETTINGS, stored_settings
+from cellecm_core.workspace.studies import open_saved
 from tests.support.dashboard import settle
 from tests.support.pages import labelled, open_page, text_of
 from tests.survival.cohorts import small_cohort, with_columns
@@ -75,8 +75,8 @@ def test_a_finished_run_shows_every_result(saved_with, brief):
 @pytest.mark.browser
 def test_training_in_the_browser_ends_in_an_answer_and_a_saved_model(saved_with, server, tab):
     saved = saved_with()
-    chosen = {"SurvivalSettings.models": ["higine"], "SurvivalSettings.folds": 3}
-    saved.update(SETTINGS, chosen | {"WindowSettings.preset": "paper"})
+    chosen = {"survival.models": ["higine"], "survival.folds": 3}
+    saved.update(SETTINGS, chosen | {"survival.preset": "paper"})
     tab.goto(f"{server}/survival?study={saved.id}")
     expect(tab.get_by_text("At risk", exact=True)).to_be_visible()
     tab.get_by_text("Train HiGINE and its baselines").click()

@@ -9,15 +9,15 @@ from scipy.stats import chi2
 from sklearn.metrics import roc_auc_score
 
 from cellecm_core import InputError, Study, predict_outcomes
-from cellecm_core.figures.style import Style
-from cellecm_core.figures.survival_curves import grouped_chart
+from cellecm_core.analyses.survival.curve_figures import grouped_chart
+from cellecm_core.analyses.survival.fusion import Fusion, fit_fusion, halving_cutoff
+from cellecm_core.analyses.survival.groupings import survival_curves
+from cellecm_core.graph.edge_types import edge_type_counts, expected_counts
+from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.survival import survival_cohort
-from cellecm_core.survival.contacts import label_counts
-from cellecm_core.survival.cox import fit_cox
-from cellecm_core.survival.fusion import Fusion, fit_fusion, halving_cutoff
-from cellecm_core.survival.groupings import survival_curves
-from cellecm_core.survival.kaplan_meier import kaplan_meier
-from cellecm_core.survival.scores import auroc, c_index, paired_difference
+from cellecm_core.stats.cox import fit_cox
+from cellecm_core.stats.kaplan_meier import kaplan_meier
+from cellecm_core.stats.scores import c_index, label_auroc, paired_difference
 from tests.survival.cohorts import sheet_study
 
 
@@ -50,7 +50,7 @@ def test_a_group_without_events_has_no_hazard_ratio_but_still_a_test():
 def test_scores_equal_those_of_lifelines_and_scikit_learn(rows):
     time, event, risk = map(np.array, zip((0, True, 1), (6, False, 2), *rows, strict=True))
     assert c_index(time, event, risk) == pytest.approx(concordance_index(time, -risk, event))
-    assert auroc(1.0 * event, risk) == pytest.approx(roc_auc_score(event, risk))
+    assert label_auroc(1.0 * event, risk) == pytest.approx(roc_auc_score(event, risk))
 
 
 def test_the_cox_model_equals_that_of_lifelines():
@@ -94,10 +94,9 @@ def test_the_cutoff_divides_tied_risks_too():
 
 
 def test_contacts_by_hand():
-    label, pairs = np.array([0, 0, 1, 1]), np.array([[0, 1], [1, 2]])
-    nodes, observed, expected = label_counts(label, pairs, np.zeros(4, int), 2)
-    assert (nodes.tolist(), observed.tolist()) == ([[2, 2]], [[2, 1, 0]])
-    assert expected.tolist() == [[9 / 4, 3 / 4, 1 / 4]]
+    observed = edge_type_counts(np.array([0, 0, 1, 1]), np.array([[0, 1], [1, 2]]), 2)
+    assert observed.tolist() == [[1, 1, 0]]
+    assert expected_counts(observed, 2).tolist() == [[9 / 8, 3 / 4, 1 / 8]]
 
 
 def test_the_first_two_rows_of_the_papers_table_1(real_data):

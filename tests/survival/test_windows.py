@@ -6,8 +6,13 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from cellecm_core import InputError, Study, load_study
-from cellecm_core.survival.settings import WindowSettings
-from cellecm_core.survival.windows import build_windows, check_size, flat_graphs, window_clusters
+from cellecm_core.analyses.survival.settings import WindowSettings
+from cellecm_core.analyses.survival.windows import (
+    build_windows,
+    check_size,
+    flat_graphs,
+    window_clusters,
+)
 from tests.survival.cohorts import matrix_cohort
 
 PAPER, DEFAULT = WindowSettings(preset="paper"), WindowSettings()

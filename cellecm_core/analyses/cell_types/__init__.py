@@ -1,0 +1,1 @@
+"""Making cell types from marker values."""

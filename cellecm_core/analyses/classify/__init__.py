@@ -1,0 +1,1 @@
+"""The graph network that tells conditions apart, and its explanations."""

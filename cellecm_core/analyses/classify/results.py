@@ -1,0 +1,86 @@
+"""What classification returns. Reading it needs no torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analyses.classify.settings import Architecture, ClassifySettings
+from cellecm_core.analyses.classify.target import Target
+
+MODELS = ("composition", "contacts", "gnn")
+DELETED_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class RoiExplanation:
+    """Why a network that never saw the ROI's subject `predicted` that class.
+
+    attributions: (edge,) each edge's part in the evidence for the predicted class.
+    type_edges: (edge type,) the number of edges.
+    type_totals: (class, edge type) summed attributions towards each class.
+    output_change: the evidence with all edges less that with none.
+    drop_top, drop_random: the evidence lost with the top, or as many random, edges.
+    """
+
+    predicted: int
+    attributions: np.ndarray
+    type_edges: np.ndarray
+    type_totals: np.ndarray
+    output_change: float
+    drop_top: float
+    drop_random: float
+
+
+@dataclass(frozen=True, eq=False)
+class FoldResult:
+    """A network, with the (ROI, class) probabilities and explanations of its test ROIs."""
+
+    architecture: Architecture
+    arrays: dict[str, np.ndarray]
+    curve: dict[str, Any]
+    probabilities: np.ndarray
+    explanations: dict[str, RoiExplanation]
+    randomised_correlation: float
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """Every prediction and explanation comes from a model that never saw the ROI's subject.
+
+    predictions: model, roi, subject, fold, true, predicted, and `p_<class>` for each class.
+    metrics: model, metric; mean and sd over folds; pooled, over all held-out ROIs, with its 95%
+        interval from low to high.
+    verdict: one sentence on whether the graph added anything.
+    informative: whether the GNN beat chance; if not, its explanations mean nothing.
+    roi_edge_types, edge_types: edge types ranked for each ROI and for each condition.
+    usual_attributions: (ROI, edge type) what an edge gets in ROIs that are of other classes.
+    agreement: the correlation of the edge types' scores, for each pair of folds.
+    checks: a row per ROI on the soundness of its explanation. The completeness error is a share of
+        the change in output, or of 1 where that is smaller.
+    graph_card: what builds the same graphs for another cohort.
+    """
+
+    settings: ClassifySettings
+    target: Target
+    predictions: pd.DataFrame
+    metrics: pd.DataFrame
+    verdict: str
+    informative: bool
+    roi_edge_types: pd.DataFrame
+    edge_types: pd.DataFrame
+    usual_attributions: np.ndarray
+    agreement: pd.DataFrame
+    checks: pd.DataFrame
+    folds: tuple[FoldResult, ...]
+    graph_card: dict[str, Any]
+    synthetic: bool
+    data_digests: dict[str, str]
+
+    def score(self, model: str = "gnn", metric: str = "f1") -> float:
+        """Over all held-out ROIs."""
+        return float(self.metrics.set_index(["model", "metric"]).at[(model, metric), "pooled"])
+
+    def explanation(self, roi: str) -> RoiExplanation:
+        return self.folds[self.target.fold[self.target.rois.index(roi)]].explanations[roi]

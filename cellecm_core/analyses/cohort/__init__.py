@@ -1,0 +1,1 @@
+"""The cohort as it was read."""

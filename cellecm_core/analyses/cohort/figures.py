@@ -1,0 +1,176 @@
+"""Figures of the cohort as it was read: its cells on the tissue, counts and composition."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analyses.features.composition import type_shares
+from cellecm_core.plotting.chart import Chart, new_figure
+from cellecm_core.plotting.composite import composite
+from cellecm_core.plotting.style import Style, plotly_text
+from cellecm_core.plotting.tissue import CELL_RADIUS_UM, Marks, Panel, TissueView, roi_title
+from cellecm_core.study import Study
+
+_ALL = "All"
+
+
+def cohort_figures(style: Style) -> list[Chart]:
+    column = style.study.design.by
+    if len(style.study.cell_types) < 2:
+        return [counts_table(style, column)]
+    shares = [composition_chart(style, column), subject_shares_chart(style, column)]
+    return [counts_table(style, column), *shares]
+
+
+def cell_panel(
+    style: Style,
+    roi: str,
+    channels: Sequence[str],
+    codes: np.ndarray,
+    labels: Sequence[str],
+    colour: Callable[[str], str],
+    details: dict[str, np.ndarray] | None = None,
+) -> Panel:
+    """An ROI's cells, coloured by `codes` into `labels`, over a composite of `channels`."""
+    study = style.study
+    picture = composite(study, roi, channels, contrast=(0.0, 1.3))
+    # Smaller dots leave the image under them visible.
+    radius_um = CELL_RADIUS_UM * (0.8 if picture else 1)
+    marks = [
+        Marks(
+            labels[code], colour(labels[code]), np.flatnonzero(codes == code), radius_um=radius_um
+        )
+        for code in np.unique(codes)
+    ]
+    xy, bounds = study.cell_xy_um(roi), study.bounds_um(roi)
+    return Panel(
+        roi_title(roi, style), bounds, xy, marks, (), picture, details or {}, style.roi(roi)
+    )
+
+
+def cells_view(style: Style, roi: str, channels: Sequence[str]) -> TissueView:
+    study = style.study
+    panel = cell_panel(
+        style, roi, channels, study.cell_type_codes(roi), study.cell_types, style.colour
+    )
+    if panel.picture:
+        return TissueView(
+            "Cells over the image", "Each dot is a cell, and should lie on the tissue.", [panel]
+        )
+    return TissueView("Cells in place", "Each dot is a cell, coloured by its type.", [panel])
+
+
+def cells_per_roi(study: Study) -> np.ndarray:
+    return np.bincount(study.cells["roi"].cat.codes, minlength=len(study.rois))
+
+
+def counts_table(style: Style, column: str) -> Chart:
+    study = style.study
+    rois = pd.DataFrame({"subject": study.design.subject, "cells": cells_per_roi(study)})
+    by_group = rois.groupby(_groups(study, column))
+    table = pd.DataFrame(
+        {
+            "subjects": by_group["subject"].nunique(),
+            "ROIs": by_group.size(),
+            "cells": by_group["cells"].sum(),
+            "median cells per ROI": by_group["cells"].median(),
+        }
+    ).loc[_group_order(style, column)]
+    table.insert(0, column if column and column not in table else "group", table.index)
+    caption = "Subjects are the unit of every test between groups; ROIs of one are not independent."
+    return Chart("Counts", caption, None, table.reset_index(drop=True))
+
+
+def composition_chart(style: Style, column: str) -> Chart:
+    order = _group_order(style, column)
+    shares = _subject_shares(style.study, column).groupby(level="group").mean()
+    shares = shares.loc[[group for group in order if group in shares.index]]
+    rows = -(-len(shares.columns) // 3)
+    figure = new_figure(
+        plotly_text(column or ""), "Share of cells", max(420, 300 + 20 * rows), barmode="stack"
+    )
+    for cell_type in shares:
+        figure.add_bar(
+            x=[plotly_text(group) for group in shares.index],
+            y=shares[cell_type],
+            name=style.text(cell_type),
+            marker_color=style.colour(cell_type),
+            hovertemplate="%{y:.1%}",
+        )
+    figure.update_xaxes(type="category", showgrid=False)
+    figure.update_yaxes(tickformat=".0%", range=[0, 1])
+    figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
+    table = shares.rename_axis(columns="cell_type").stack().rename("share").reset_index()
+    return Chart(
+        f"Composition by {column}" if column else "Composition",
+        "Each band is a cell type's share of a subject's cells, averaged over subjects.",
+        figure,
+        table,
+    )
+
+
+def subject_shares_chart(style: Style, column: str) -> Chart:
+    shares = _subject_shares(style.study, column)
+    shares = shares[shares.mean().sort_values(ascending=False).index]
+    table = shares.rename_axis(columns="cell_type").stack().rename("share").reset_index()
+    table["subject"] = table["subject"].map({s: style.subject(s) for s in set(table["subject"])})
+    figure = new_figure("", "Share of a subject's cells", 420, boxmode="group", boxgap=0.25)
+    for group in _group_order(style, column):
+        rows = table[table["group"] == group]
+        figure.add_box(
+            x=rows["cell_type"].map(style.text),
+            y=rows["share"],
+            name=plotly_text(group),
+            text=rows["subject"].map(plotly_text),
+            marker={"color": style.group_colour(column, group) if column else None, "size": 4},
+            line_width=1,
+            boxpoints="all" if len(shares) <= 40 else "outliers",
+            pointpos=0,
+            hoveron="points",
+            hovertemplate="%{text}: %{y:.1%}",
+        )
+    figure.update_xaxes(type="category", showgrid=False)
+    figure.update_yaxes(tickformat=".0%", rangemode="tozero")
+    return Chart(
+        "How subjects vary",
+        "A box spans the middle half of a group's subjects; a point is one subject.",
+        figure,
+        table,
+    )
+
+
+def _groups(study: Study, column: str) -> pd.Series:
+    if not column:
+        return pd.Series(_ALL, study.samples.index, name="group")
+    return study.design.column(column).texts.replace("", "(blank)").rename("group")
+
+
+def _group_order(style: Style, column: str) -> list[str]:
+    named = style.study.design.levels(column) if column else ()
+    return [*named, *sorted(set(_groups(style.study, column)) - set(named))]
+
+
+def _subject_shares(study: Study, column: str) -> pd.DataFrame:
+    """(group, subject) by cell type."""
+    pairs = pd.MultiIndex.from_arrays([_groups(study, column), study.design.subject])
+    unit, units = pairs.factorize(sort=True)
+    shares, _ = type_shares(study).pooled(unit, len(units))
+    table = shares[: len(study.cell_types)].T
+    return pd.DataFrame(table, units.set_names(pairs.names), study.cell_types).dropna()
+
+
+def design_summary(study: Study) -> str:
+    """The filter, the comparison and the other choices of the design, in words."""
+    design, choices = study.design, study.choices
+    levels = design.levels(design.by) if design.by else ("",)
+    groups = [f"{name} ({', '.join(members)})" for name, members in study.type_groups.items()]
+    parts = {
+        "Cohort filter": " and ".join(choices.where),
+        "Compared": design.by and f"{design.by}, against {levels[0]}",
+        "Covariates": ", ".join(choices.covariates),
+        "Batch": choices.batch,
+        "Paired by": choices.pairing,
+        "Groups of cell types": "; ".join(groups),
+    }
+    return " ".join(f"{title}: {text}." for title, text in parts.items() if text)

@@ -1,0 +1,1 @@
+"""The feature table, and comparing it between conditions."""

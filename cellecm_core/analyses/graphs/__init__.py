@@ -1,0 +1,1 @@
+"""The graphs as a result: tables, figures and methods."""

@@ -1,0 +1,43 @@
+"""The graphs as an analysis."""
+
+from pathlib import Path
+
+from cellecm_core.analyses.declaration import Analysis, Command, always_quick
+from cellecm_core.analyses.features.composition import label_features, type_shares
+from cellecm_core.analyses.features.table import Features
+from cellecm_core.analyses.graphs.figures import graph_figures
+from cellecm_core.analyses.graphs.tables import write_graph_tables
+from cellecm_core.graph.build import build_graphs, clusters_if_any
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.study import Study
+
+
+def _features(study: Study, settings: GraphSettings) -> Features:
+    graphs = list(build_graphs(study, settings).rois.values())
+    labels = label_features(graphs, len(study.cell_types))
+    return Features.joined([type_shares(study), labels.only(labels.keys["family"] == "matrix")])
+
+
+def _write(study: Study, settings: GraphSettings, out: Path) -> str:
+    cohort = build_graphs(study, settings)
+    write_graph_tables(cohort, clusters_if_any(study, settings), out)
+    graphs = cohort.rois.values()
+    nodes = sum(graph.n_nodes for graph in graphs)
+    edges = sum(len(pairs) for graph in graphs for pairs in graph.edges.values())
+    return (
+        f"{len(graphs)} ROIs: {len(study.cells):,} cells, {nodes - len(study.cells):,} ECM nodes "
+        f"in {len(cohort.ecm_labels)} clusters, {edges:,} edges."
+    )
+
+
+GRAPH = Analysis(
+    id="graph",
+    title="Graph",
+    page="graph",
+    step=build_graphs,
+    is_quick=always_quick,
+    features=_features,
+    figures=lambda cohort, style: graph_figures(cohort.settings, style),
+    in_report="always",
+    command=Command(GraphSettings, _write),
+)

@@ -1,0 +1,158 @@
+"""Figures of the graph itself: on the tissue, its clusters and its statistics."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.clusters import EcmClusters
+from cellecm_core.graph.model import EDGE_KINDS, RoiGraph
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.statistics import LENGTH_BIN_UM, GraphStatistics, graph_statistics
+from cellecm_core.plotting.chart import SEQUENTIAL, Chart, new_figure
+from cellecm_core.plotting.composite import Picture
+from cellecm_core.plotting.style import ACCENT, EDGE_COLOURS, EDGE_NAMES, Style, plotly_text
+from cellecm_core.plotting.tissue import (
+    TissueView,
+    example_rois,
+    graph_panel,
+    kind_links,
+    label_marks,
+)
+
+# The four views of the paper's figure 5, as sets of layers.
+VIEWS = {
+    "Joint": ("cells", "ecm", *EDGE_KINDS),
+    "Cell": ("cells", "cell-cell"),
+    "ECM": ("ecm", "ecm-ecm"),
+    "Cell-ECM": ("cells", "ecm", "cell-ecm"),
+}
+
+
+def graph_view(
+    graphs: Sequence[RoiGraph],
+    style: Style,
+    layers: Collection[str] = VIEWS["Joint"],
+    pictures: Sequence[Picture | None] = (),
+) -> TissueView:
+    panels = []
+    for graph, picture in zip(graphs, pictures or [None] * len(graphs), strict=True):
+        marks = label_marks(graph, style, cells="cells" in layers, ecm="ecm" in layers)
+        links = kind_links(graph, [kind for kind in EDGE_KINDS if kind in layers])
+        details = {
+            f"{EDGE_NAMES[kind]} edges": graph.degrees([kind])
+            for kind in EDGE_KINDS
+            if len(graph.edges[kind])
+        }
+        panels.append(graph_panel(graph, style, marks, links, picture, details))
+    return TissueView(
+        "The graph on the tissue",
+        "Circles are cells; tiles, which turn into triangles as you zoom in, are ECM nodes; lines "
+        "join neighbours.",
+        panels,
+    )
+
+
+def cluster_heatmap(clusters: EcmClusters, style: Style) -> Chart:
+    counts = clusters.patch_counts()
+    shown = np.flatnonzero(counts)
+    labels = ["Background (dropped)", *clusters.labels]
+    rows = [
+        f"{style.text(labels[n])} <span style='color:{style.colour(labels[n])}'>■</span>"
+        for n in shown
+    ]
+    figure = new_figure(height=130 + 42 * len(shown))
+    figure.add_heatmap(
+        z=clusters.profiles[shown],
+        x=[plotly_text(marker) for marker in clusters.model.markers],
+        y=rows,
+        zmin=0,
+        zmax=1,
+        colorscale=SEQUENTIAL,
+        texttemplate="%{z:.2f}",
+        hovertemplate="%{y} %{x}: %{z:.2f}<extra></extra>",
+        xgap=2,
+        ygap=2,
+        colorbar={"title": {"text": "Relative intensity", "side": "right"}, "thickness": 12},
+    )
+    figure.update_xaxes(type="category", showgrid=False)
+    figure.update_yaxes(type="category", showgrid=False, autorange="reversed")
+    kept = "" if clusters.has_background else " No cluster was dim enough to be background."
+    return Chart(
+        "What each ECM cluster is made of",
+        f"Darker means more of that marker; 1 is its 99.5th percentile in the cohort.{kept}",
+        figure,
+        clusters.table(),
+    )
+
+
+def silhouette_chart(clusters: EcmClusters) -> Chart:
+    table = pd.DataFrame(clusters.silhouettes.items(), columns=["k_ecm", "silhouette"])
+    figure = new_figure("K_ECM", "Silhouette", height=260, xaxis_dtick=1)
+    sizes = np.where(table["k_ecm"] == clusters.k, 15, 7)
+    figure.add_scatter(
+        x=table["k_ecm"], y=table["silhouette"], marker={"size": sizes, "color": ACCENT}
+    )
+    return Chart(
+        f"Automatic K_ECM is {clusters.k}",
+        "The large point is the number of clusters that separates the patches best.",
+        figure,
+        table,
+    )
+
+
+def degree_chart(statistics: GraphStatistics) -> Chart:
+    figure = new_figure("Edges per node", "Share of nodes", 300, yaxis_tickformat=".0%")
+    for kind, rows in statistics.degrees.groupby("kind", sort=False):
+        if rows["degree"].max() > 0:
+            figure.add_trace(_kind_bars(kind, rows["degree"], rows["nodes"]))
+    return Chart(
+        "Degree",
+        "A peak near N_edge means that N_edge is the limit; a lower one, that the distance is.",
+        figure.update_layout(showlegend=True),
+        statistics.degrees,
+    )
+
+
+def length_chart(statistics: GraphStatistics) -> Chart:
+    figure = new_figure("Edge length (µm)", "Share of edges", 300, yaxis_tickformat=".0%")
+    for kind, rows in statistics.lengths.groupby("kind", sort=False):
+        rows = rows[rows["edges"] > 0]
+        bars = _kind_bars(kind, rows["length_um"], rows["edges"])
+        figure.add_trace(bars.update(offset=0, width=LENGTH_BIN_UM, opacity=0.7))
+    return Chart(
+        "Edge length",
+        "Bars that end in a cliff are cut off by the longest distance; ECM nodes lie on a lattice.",
+        figure.update_layout(barmode="overlay", showlegend=True),
+        statistics.lengths,
+    )
+
+
+def roi_statistics_table(statistics: GraphStatistics, style: Style) -> Chart:
+    table = statistics.rois.assign(roi=statistics.rois["roi"].map(style.roi)).round(3)
+    return Chart(
+        "Graph statistics by ROI",
+        "Assortativity is 1 where neighbours always share a label, and 0 where labels mix freely.",
+        None,
+        table,
+    )
+
+
+def graph_figures(settings: GraphSettings, style: Style) -> list[Chart | TissueView]:
+    study = style.study
+    clusters, statistics = clusters_if_any(study, settings), graph_statistics(study, settings)
+    graphs = [roi_graph(study, roi, clusters, settings) for roi in example_rois(style)]
+    return [
+        graph_view(graphs, style),
+        *([cluster_heatmap(clusters, style)] if clusters else []),
+        degree_chart(statistics),
+        length_chart(statistics),
+    ]
+
+
+def _kind_bars(kind: str, values: np.ndarray, counts: np.ndarray) -> go.Bar:
+    return go.Bar(
+        x=values, y=counts / counts.sum(), name=EDGE_NAMES[kind], marker_color=EDGE_COLOURS[kind]
+    )

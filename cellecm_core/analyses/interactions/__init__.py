@@ -1,0 +1,1 @@
+"""Which labels attract or avoid each other."""

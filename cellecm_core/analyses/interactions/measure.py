@@ -1,0 +1,142 @@
+"""Who sits next to whom more or less than by chance, and what differs between conditions."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analyses.features.comparison import Comparison, compare_conditions, with_samples
+from cellecm_core.analyses.features.table import Features, feature_keys
+from cellecm_core.analyses.interactions.groups import with_groups
+from cellecm_core.analyses.interactions.permutation import MOST_LABELS, roi_measures
+from cellecm_core.analyses.interactions.settings import InteractionSettings, PermutationSettings
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.steps import step
+from cellecm_core.graph.build import build_graphs
+from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.roi_graphs import RoiGraphs
+from cellecm_core.stats.enrichment import enrichment
+from cellecm_core.stats.fdr import ALPHA, benjamini_hochberg
+from cellecm_core.study import Study, reads
+
+PAIR = ("from_label", "to_label")
+# Where chance gives fewer contacts than this, a ratio says more of abundance than of preference.
+FEWEST_CONTACTS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Interactions:
+    """table: a row for each ROI and ordered pair of labels, with roi, from_label, to_label, kind,
+        observed, expected, z, p_gt, p_lt, sigval, q, log2_ratio, ratio, effect, reason, subject
+        and condition. An untestable pair has NaN and a `reason`. `ratio` is observed / expected,
+        and NaN also where the labels are too rare for it; `effect` is its `enrichment`.
+    cell_types: with any named groups after them.
+    comparison: of the `enrichment` of each subject's mean ratio.
+    """
+
+    settings: InteractionSettings
+    cell_types: tuple[str, ...]
+    ecm_labels: tuple[str, ...]
+    table: pd.DataFrame
+    comparison: Comparison
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.cell_types + self.ecm_labels
+
+
+@step(version=2, reads=(reads.type_groups,), needs=(build_graphs,))
+def permutation_tests(study: Study, settings: PermutationSettings) -> pd.DataFrame:
+    if len(study.cell_types) > MOST_LABELS:
+        raise InputError(
+            f"There are {len(study.cell_types):,} cell types, and the limit is {MOST_LABELS}. "
+            "Check that the cell type column is the right one."
+        )
+    return permutation_table(RoiGraphs.of(study, settings.graphs), settings)
+
+
+@step(version=2, reads=(reads.comparison,), needs=(permutation_tests,))
+def measure_interactions(study: Study, settings: InteractionSettings) -> Interactions:
+    """The permutation test of every pair of labels in every ROI, compared between conditions."""
+    study.design.condition()  # A column that cannot be compared fails before the long part.
+    return interactions_from(study, permutation_tests(study, settings), settings)
+
+
+def interactions_from(
+    study: Study, tests: pd.DataFrame, settings: InteractionSettings
+) -> Interactions:
+    comparison = compare_conditions(study, contact_features(tests), enrichment)
+    labels = tuple(tests["from_label"].cat.categories)
+    n_cells = len(study.cell_types) + len(study.type_groups)
+    table = with_samples(tests, study)
+    return Interactions(settings, labels[:n_cells], labels[n_cells:], table, comparison)
+
+
+def contact_features(tests: pd.DataFrame) -> Features:
+    """Each ordered pair's observed / expected. ROIs with enough contacts count equally."""
+    rois = tuple(tests["roi"].cat.categories)
+    ratio = tests["ratio"].to_numpy().reshape(len(rois), -1).T
+    pairs = tests[list(PAIR)].iloc[: len(ratio)]
+    names = pairs["from_label"].astype(str) + ">" + pairs["to_label"].astype(str)
+    return Features(feature_keys("contact", names, **pairs), rois, ratio, 1.0 * np.isfinite(ratio))
+
+
+def permutation_table(cohort: RoiGraphs, settings: PermutationSettings) -> pd.DataFrame:
+    study, groups = cohort.study, cohort.study.type_groups
+    labels = (*study.cell_types, *groups, *cohort.labels[len(study.cell_types) :])
+    rois, size, n_types = study.rois, len(labels), len(study.cell_types) + len(groups)
+
+    def test(graph: RoiGraph) -> np.ndarray:
+        counts = np.bincount(graph.label, minlength=len(graph.labels))
+        sources = np.broadcast_to(counts[:, None], (len(counts),) * 2)
+        return np.stack([*roi_measures(graph, settings), sources, _contacts_by_chance(graph)])
+
+    grouped = partial(with_groups, test, n_types=len(study.cell_types), groups=groups)
+    *measures, sources, by_chance = np.stack(cohort.map(grouped, "Permuting labels"), axis=1)
+    counts = sources.diagonal(axis1=1, axis2=2)
+    observed, expected, sd, p_gt, p_lt = (one.ravel() for one in measures)
+    roi, source, target = np.indices((len(rois), size, size)).reshape(3, -1)
+    p = np.minimum(p_gt, p_lt)
+    q = [benjamini_hochberg(row) for row in np.minimum(2 * p, 1).reshape(len(rois), -1)]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        z = np.where(sd > 1e-9, (observed - expected) / sd, np.nan)
+        ratio = np.where(expected > 1e-9, observed / expected, np.nan)
+        log2_ratio = np.where(ratio > 0, np.log2(ratio), np.nan)
+    n_sources = counts[roi, source]
+    by_chance = n_sources * expected if settings.method == "patch" else by_chance.ravel()
+    ratio[by_chance < FEWEST_CONTACTS] = np.nan
+    absent = np.where(n_sources == 0, source, np.where(counts[roi, target] == 0, target, size))
+    absent[(absent == size) & np.isnan(observed)] = size + 1
+    reasons = [*(f"No {label} in this ROI" for label in labels), "", "These two share cells"]
+    ecm_ends = (source >= n_types) * 1 + (target >= n_types)
+    return pd.DataFrame(
+        {
+            "roi": pd.Categorical.from_codes(roi, rois),
+            "from_label": pd.Categorical.from_codes(source, labels),
+            "to_label": pd.Categorical.from_codes(target, labels),
+            "kind": pd.Categorical.from_codes(ecm_ends, ["cell-cell", "cell-ecm", "ecm-ecm"]),
+            "observed": observed,
+            "expected": expected,
+            "z": z,
+            "p_gt": p_gt,
+            "p_lt": p_lt,
+            "sigval": np.sign(p_lt - p_gt) * (p < ALPHA) + 0.0,  # Adding 0 clears the sign of -0.
+            "q": np.concatenate(q),
+            "log2_ratio": log2_ratio,
+            "ratio": ratio,
+            "effect": enrichment(ratio),
+            "reason": pd.Categorical.from_codes(absent, reasons),
+        }
+    )
+
+
+def _contacts_by_chance(graph: RoiGraph) -> np.ndarray:
+    """(label, label) edges if labels were dealt at random, from their shares alone."""
+    cells, matrix = (
+        np.bincount(labels, minlength=len(graph.labels)) / max(len(labels), 1)
+        for labels in np.split(graph.label, [graph.n_cells])
+    )
+    ends = {"cell-cell": (cells, cells), "ecm-ecm": (matrix, matrix), "cell-ecm": (cells, matrix)}
+    one_way = np.sum([len(pairs) * np.outer(*ends[kind]) for kind, pairs in graph.edges.items()], 0)
+    return one_way + one_way.T - np.diag(np.diag(one_way))

@@ -1,0 +1,1 @@
+"""Niches, fitted once over the cohort."""

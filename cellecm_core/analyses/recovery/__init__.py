@@ -1,0 +1,1 @@
+"""Recovering simulated regions."""

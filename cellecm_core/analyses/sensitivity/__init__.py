@@ -1,0 +1,1 @@
+"""Whether findings survive nearby settings."""

@@ -1,0 +1,1 @@
+"""The choice of P_size and K_ECM."""

@@ -1,0 +1,76 @@
+"""The models without a network. Each fit takes one member's patients and scores everyone."""
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analyses.features.composition import edge_features, label_features
+from cellecm_core.analyses.survival.outcomes import Outcomes
+from cellecm_core.analyses.survival.tissue import Tissue
+from cellecm_core.analyses.survival.traits import PRIOR_EDGES
+from cellecm_core.graph.build import build_graphs
+from cellecm_core.stats.cox import fit_cox
+from cellecm_core.stats.enrichment import enrichment
+from cellecm_core.stats.scaling import standardised, standardiser
+
+_MOST_COMPARTMENTS = 3
+
+
+def core_summaries(tissue: Tissue) -> np.ndarray:
+    """(ROI, feature) means and standard deviations of the cell features.
+
+    A text feature of two or three values, such as tumour or stroma, splits the measurements too.
+    """
+    cells, study = tissue.features, tissue.study
+    columns = pd.Series([name.partition(": ")[0] for name in cells.names])
+    few = columns.map(columns.value_counts()).between(2, _MOST_COMPARTMENTS).to_numpy()
+    compartments = np.flatnonzero(few & ~cells.measured & cells.measured.any())
+
+    def summary(roi: str) -> np.ndarray:
+        own = cells.values[study.cell_rows(roi)]
+        parts = [own[own[:, column] == 1][:, cells.measured] for column in compartments]
+        return np.concatenate([_moments(values) for values in (own, *parts)])
+
+    return np.array([summary(roi) for roi in tissue.rois])
+
+
+def _moments(values: np.ndarray) -> np.ndarray:
+    values = np.ascontiguousarray(values.T, dtype=float)
+    known = np.isfinite(values).sum(axis=1)
+    count = np.where(known, known, np.nan)
+    mean = np.nansum(values, axis=1) / count
+    return np.r_[mean, np.sqrt(np.nansum((values - mean[:, None]) ** 2, axis=1) / count)]
+
+
+def shallow_risk(
+    model: str, summaries: np.ndarray, patient: np.ndarray, outcomes: Outcomes, training: np.ndarray
+) -> np.ndarray:
+    """`logreg` or `svc` on labelled cores. A patient's risk is the mean over their cores."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.svm import SVC
+
+    short = outcomes.short[patient]
+    rows = training[patient] & ~np.isnan(short)
+    if len(np.unique(short[rows])) < 2:
+        return np.zeros(len(training))
+    x = standardised(summaries, standardiser(summaries[rows]))
+    if model == "logreg":
+        risk = LogisticRegression(max_iter=2000).fit(x[rows], short[rows]).predict_proba(x)[:, 1]
+    else:
+        risk = SVC(random_state=0).fit(x[rows], short[rows]).decision_function(x)
+    return np.bincount(patient, risk) / np.bincount(patient)
+
+
+def patient_contacts(tissue: Tissue) -> np.ndarray:
+    """(patient, feature): square roots of label shares, then enrichments, over their ROIs."""
+    cohort, patient = build_graphs(tissue.study, tissue.settings), tissue.patients_of(tissue.rois)
+    graphs, count = [cohort.rois[roi] for roi in tissue.rois], len(tissue.subjects)
+    shares, _ = label_features(graphs, len(cohort.cell_types)).pooled(patient, count)
+    ratio, expected = edge_features(graphs).pooled(patient, count)
+    contacts = enrichment(np.nan_to_num(ratio) * expected, expected, PRIOR_EDGES)
+    return np.vstack([np.sqrt(np.nan_to_num(shares)), contacts]).T
+
+
+def contacts_risk(features: np.ndarray, outcomes: Outcomes, training: np.ndarray) -> np.ndarray:
+    """The penalty expects all features together to spread the log hazard by about 1."""
+    time, event = outcomes.time[training], outcomes.event[training]
+    return fit_cox(features[training], time, event, ridge=features.shape[1]).risk(features)

@@ -1,0 +1,115 @@
+"""The survival steps' figures and methods paragraphs, for reports."""
+
+from dataclasses import replace
+
+from cellecm_core.analyses.survival import model_figures as models
+from cellecm_core.analyses.survival import tissue_figures as tissue
+from cellecm_core.analyses.survival.analysis import SurvivalResult
+from cellecm_core.analyses.survival.curve_figures import grouped_chart, risk_chart
+from cellecm_core.analyses.survival.groupings import GroupedCurves
+from cellecm_core.analyses.survival.recipes import CORE_RADIUS_UM, preset_of
+from cellecm_core.analyses.survival.roster import model_name
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.style import Style
+from cellecm_core.plotting.tissue import TissueView
+
+
+def curve_models(result: SurvivalResult) -> list[str]:
+    """The paper's figure 3: the headline model with stage, and without."""
+    headline = result.headline
+    if headline is None:
+        return list(result.curves)[-2:]
+    own = headline["model"].partition("+")[0]
+    names = [f"{own}+stage", f"{own}+clinical"]
+    fused = [name for name in names if name in result.curves][:1]
+    return fused + [own] * (own in result.curves)
+
+
+def has_signal(result: SurvivalResult) -> bool:
+    rows = result.added_value[result.added_value["model"].str.match(r"higine(\+|$)")]
+    return bool((rows["low"] > 0).any())
+
+
+def predict_outcomes_figures(result: SurvivalResult, style: Style) -> list[Chart | TissueView]:
+    figures: list[Chart | TissueView] = []
+    if result.headline is not None:
+        chart = models.added_value_chart(result)
+        figures.append(replace(chart, caption=f"{result.verdict()} {chart.caption}"))
+    figures += [risk_chart(result, model) for model in curve_models(result)]
+    figures += [models.comparison_chart(result), models.comparison_table(result)]
+    figures += [models.ablation_table(result)] if result.settings.ablations else []
+    figures += [models.forest_chart(result.forest)] if len(result.forest) else []
+    if (higine := result.higine) and style.same_tissue:
+        rois = tissue.low_and_high(tissue.rois_by_risk(higine.windows))
+        ends = [tissue.roi_windows(style.study, result.settings, roi) for roi in rois]
+        figures += [
+            tissue.hierarchy_view(ends[1], tissue.central_window(ends[1]), style),
+            tissue.risk_view(ends, higine.windows, style, has_signal=has_signal(result)),
+        ]
+    if higine:
+        figures.append(models.traits_chart(higine.traits, style, has_signal=has_signal(result)))
+    return figures
+
+
+def predict_outcomes_methods(result: SurvivalResult) -> str:
+    settings, outcomes = result.settings, result.outcomes
+    folds = result.predictions["fold"].nunique()
+    source = "stratified" if isinstance(settings.folds, int) else "predefined"
+    clinical = ["stage"] * bool(settings.outcomes.stage) + list(outcomes.covariates)
+    sentences = [
+        f"Survival was modelled for {len(outcomes.patients)} patients ({outcomes.event.sum()} "
+        f"events) in {folds} {source} cross-validation folds by patient (seed "
+        f"{settings.graphs.seed}).",
+        f"The models were: {'; '.join(map(model_name, result.curves))}.",
+        _higine_methods(result) if result.higine else "",
+        f"The clinical data were {', '.join(clinical)}." * bool(clinical),
+        "Out-of-fold risks were scored by Harrell's c-index, and by AUROC for an event before "
+        f"{f'{outcomes.threshold:g} {outcomes.unit}'.strip()}, as means over folds. Differences in "
+        "c-index have intervals from resampling patients within folds. Risk groups were split at "
+        "the training patients' median, and compared by Kaplan-Meier curves, Cox hazard ratios and "
+        "log-rank tests (lifelines). For the differences and the log-rank tests, the variance was "
+        "doubled to allow for cross-validation.",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def survival_curves_figures(result: GroupedCurves, style: Style) -> list[Chart | TissueView]:
+    return [grouped_chart(result, style)]
+
+
+def survival_curves_methods(result: GroupedCurves) -> str:
+    groups = result.curves.groups
+    by = {"share": "cell-type share", "niche": "niche proportion"}.get(result.kind, result.kind)
+    grouping = (
+        f", grouped by the {by} '{' > '.join(result.labels)}' ({', '.join(groups['group'])}),"
+    )
+    return (
+        f"Survival of {groups['patients'].sum()} patients ({groups['events'].sum()} events)"
+        f"{grouping * bool(result.labels)} was estimated by the Kaplan-Meier method, with 95% "
+        "log-log intervals. Groups were compared by the log-rank test and by Cox hazard ratios "
+        "(lifelines), without correction for other groupings that were tried."
+    )
+
+
+def _higine_methods(result: SurvivalResult) -> str:
+    settings, preset = result.settings, preset_of(result.settings)
+    tiling, window = preset.tiling, preset.window
+    has_ecm = result.higine is not None and result.higine.model.card["ecm"]
+    core = f" and a core model on windows within {CORE_RADIUS_UM:g} µm" * settings.hierarchy
+    training = (
+        f"on the short or long label for {window.rounds} epochs, keeping the epoch of best "
+        "validation AUROC; clinical data were inputs of the core model"
+        if window.loss == "label"
+        else f"with a Cox loss for {window.rounds} steps, as an ensemble over inner folds; the "
+        "tissue risk was fused with the clinical risk by Cox regression where it improved the fit "
+        "on held-out training patients"
+    )
+    return (
+        f"For HiGINE (Edgren Schüllerqvist et al., arXiv:2512.08572), each ROI was cut into "
+        f"{'sliding' if tiling.sliding else 'adjoining'} windows of about {tiling.cells} cells"
+        f"{', with ECM nodes' * bool(has_ecm)}, joined within {settings.radius_um:g} µm and "
+        f"described by {', '.join(settings.features) or 'cell type'}. A window model of "
+        f"{len(window.architecture.widths)} {'GINE' if settings.edge_weights else 'GIN'} layers"
+        f"{' with SAG pooling' * (window.architecture.pool_ratio < 1)}{core} were trained "
+        f"{training}."
+    )

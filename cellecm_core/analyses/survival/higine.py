@@ -1,0 +1,116 @@
+"""One member of HiGINE, or of the flat GIN: training it, and scoring tissue with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from cellecm_core.analyses.survival.outcomes import Outcomes
+from cellecm_core.analyses.survival.plans import Member
+from cellecm_core.analyses.survival.recipes import METHOD_VERSION, Recipe
+from cellecm_core.analyses.survival.tissue import Tissue
+from cellecm_core.analyses.survival.training import Examples, Weights, infer, restored, train
+from cellecm_core.engine.cache import checkpoint
+from cellecm_core.engine.errors import InputError
+from cellecm_core.stats.scaling import standardised, standardiser
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A trained network with its inputs' scales, and what it makes of each graph and patient."""
+
+    weights: Weights
+    graph_risk: np.ndarray
+    embedding: np.ndarray
+    patient_risk: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Trainer:
+    """Each finished network is a checkpoint."""
+
+    tissue: Tissue
+    outcomes: Outcomes
+    member: Member
+    device: str
+
+    def window(self, edge_weights: bool) -> Fit:
+        source = self.tissue.window_graphs
+        scales = {"scale": source.scale(self.member.training)}
+        recipe = self.tissue.preset.window.weighted(edge_weights)
+        return self._fit(Examples(source, scales["scale"]), recipe, scales)
+
+    def core(self, window: Fit, edge_weights: bool, clinical: np.ndarray | None = None) -> Fit:
+        """`clinical` is (patient, value), and joins the features of the patient's windows."""
+        training = self.member.training[self.tissue.window_graphs.patient]
+        scale = standardiser(_core_inputs(self.tissue, window, clinical)[training])
+        examples = _core_examples(self.tissue, window, clinical, scale)
+        recipe = self.tissue.preset.core.weighted(edge_weights)
+        return self._fit(examples, recipe, {"scale": scale}, examples.source.features)
+
+    def flat(self, clinical: np.ndarray | None = None) -> Fit:
+        source, joined = self.tissue.flat_graphs, None
+        if clinical is not None:
+            scale = standardiser(clinical[self.member.training])
+            joined = standardised(clinical, scale)[source.patient]
+        examples = Examples(source, source.scale(self.member.training), joined)
+        return self._fit(examples, self.tissue.preset.flat, {}, joined)
+
+    def _fit(self, examples: Examples, recipe: Recipe, scales: Weights, *inputs: object) -> Fit:
+        member, outcomes = self.member, self.outcomes
+
+        def compute() -> Fit:
+            _prepare(self.device)
+            rng = np.random.default_rng(member.seed)
+            weights = train(
+                examples, recipe, outcomes, member.training, member.validation, rng, self.device
+            )
+            return _scored(examples, recipe, weights | scales, self.device)
+
+        targets = (outcomes.time, outcomes.event) if recipe.loss == "cox" else (outcomes.short,)
+        split = member.training, member.validation, member.seed, self.device
+        identity = *self.tissue.digest_inputs, recipe, *targets, *split, *inputs
+        return checkpoint("survival_network", METHOD_VERSION, identity, compute)
+
+
+def apply_window(tissue: Tissue, weights: Weights, edge_weights: bool) -> Fit:
+    _prepare("cpu")
+    examples = Examples(tissue.window_graphs, weights["scale"])
+    return _scored(examples, tissue.preset.window.weighted(edge_weights), weights, "cpu")
+
+
+def apply_core(
+    tissue: Tissue, weights: Weights, edge_weights: bool, window: Fit, clinical: np.ndarray | None
+) -> Fit:
+    examples = _core_examples(tissue, window, clinical, weights["scale"])
+    return _scored(examples, tissue.preset.core.weighted(edge_weights), weights, "cpu")
+
+
+def _prepare(device: str) -> None:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("--device cuda needs an NVIDIA GPU and a CUDA build of PyTorch.")
+    # Members run side by side, and sums then do not depend on the number of cores.
+    torch.set_num_threads(1)
+
+
+def _scored(examples: Examples, recipe: Recipe, weights: Weights, device: str) -> Fit:
+    risk, embedding = infer(restored(examples, recipe, weights, device), examples, recipe)
+    return Fit(weights, risk, embedding, examples.source.patient_means(risk))
+
+
+def _core_inputs(tissue: Tissue, window: Fit, clinical: np.ndarray | None) -> np.ndarray:
+    if clinical is None:
+        return window.embedding
+    return np.hstack([window.embedding, clinical[tissue.window_graphs.patient]], dtype=np.float32)
+
+
+def _core_examples(
+    tissue: Tissue, window: Fit, clinical: np.ndarray | None, scale: np.ndarray
+) -> Examples:
+    source = tissue.core_graphs(standardised(_core_inputs(tissue, window, clinical), scale))
+    if tissue.preset.core.loss == "label":
+        return Examples(source)
+    # The core model corrects its windows' mean log hazard, and so need not learn it again.
+    cells, first = tissue.window_graphs.share, source.graphs.starts[:-1]
+    base = np.add.reduceat(cells * window.graph_risk, first) / np.add.reduceat(cells, first)
+    return Examples(source, base=base)

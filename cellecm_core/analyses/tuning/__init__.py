@@ -1,0 +1,1 @@
+"""The search for the graph that best predicts cell types."""

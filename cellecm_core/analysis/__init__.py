@@ -1,1 +1,0 @@
-"""Analyses of Cell-ECM graphs: niches, interactions and tuning."""

@@ -1,0 +1,1 @@
+"""Settings, steps, the cache, the parallel map, progress, digests and errors."""

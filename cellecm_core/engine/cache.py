@@ -1,0 +1,116 @@
+"""Results by key: recent ones in memory, the rest on disk. Both have a size cap."""
+
+import dataclasses
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from cachetools import LRUCache
+
+from cellecm_core.engine import archive
+from cellecm_core.engine.digests import array_digest, digest_of
+from cellecm_core.engine.places import cache_folder
+
+T = TypeVar("T")
+
+MEMORY_BYTES = 600_000_000
+# Larger results, such as the patches of hundreds of ROIs, are read from disk when needed.
+_LARGE_BYTES = 250_000_000
+DEFAULT_DISK_GB = 5
+
+
+def _size_bytes(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, pd.DataFrame):
+        return int(value.memory_usage().sum())
+    if dataclasses.is_dataclass(value):
+        return _size_bytes(vars(value))
+    if isinstance(value, dict):
+        return _size_bytes(list(value.values()))
+    if isinstance(value, list | tuple):
+        return sum(map(_size_bytes, value))
+    return len(value) if isinstance(value, str | bytes) else 32
+
+
+# An oversized result counts as exactly full, so the latest one is always at hand.
+_memory: LRUCache[Path, Any] = LRUCache(
+    MEMORY_BYTES, getsizeof=lambda value: min(_size_bytes(value), MEMORY_BYTES)
+)
+_memory_lock = threading.Lock()
+
+
+def entry_path(key: str) -> Path:
+    return cache_folder() / "results" / f"{key}.zip"
+
+
+def fetch(path: Path) -> Any:
+    """The result stored at `path`, or None where it is absent or damaged."""
+    if (value := recall(path)) is not None:
+        return value
+    try:
+        value = archive.load(path)
+    except archive.UnreadableArchiveError:
+        return None
+    with suppress(OSError):
+        os.utime(path)
+    if _size_bytes(value) <= _LARGE_BYTES:
+        remember(path, value)
+    return value
+
+
+def recall(path: Path) -> Any:
+    with _memory_lock:
+        return _memory.get(path)
+
+
+def remember(path: Path, value: object) -> None:
+    with _memory_lock:
+        _memory[path] = value
+
+
+def store(path: Path, value: object) -> None:
+    """A full or read-only disk costs only the time to compute the result again."""
+    with suppress(OSError):
+        archive.save(path, value)
+        _trim(path.parent)
+    if _size_bytes(value) <= _LARGE_BYTES or not path.is_file():
+        remember(path, value)
+
+
+def forget_memory() -> None:
+    with _memory_lock:
+        _memory.clear()
+
+
+def _trim(folder: Path) -> None:
+    room = float(os.environ.get("CELLECM_CACHE_GB", DEFAULT_DISK_GB)) * 1e9
+    entries = [(path.stat(), path) for path in folder.iterdir()]
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime_ns):
+        room -= status.st_size
+        if room < 0:
+            path.unlink(missing_ok=True)
+
+
+def checkpoint(name: str, version: int, inputs: Sequence[object], compute: Callable[[], T]) -> T:
+    """A part of a step that is worth keeping on its own, as when an interrupted job resumes.
+
+    `inputs` are arrays, and values whose repr is complete; they must determine the result.
+    """
+    identity = [array_digest(one) if isinstance(one, np.ndarray) else repr(one) for one in inputs]
+    path = entry_path(f"{name}-{digest_of(version, identity)}")
+    value = fetch(path)
+    if value is None:
+        store(path, value := compute())
+    return value
+
+
+def forget(key: str) -> None:
+    with _memory_lock:
+        _memory.pop(entry_path(key), None)
+    entry_path(key).unlink(missing_ok=True)

@@ -1,0 +1,64 @@
+"""Working through a cohort one ROI's graph at a time, so that memory does not grow with it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self, TypeVar
+
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.graph.build import build_graphs, clusters_if_any, roi_graph
+from cellecm_core.graph.clusters import EcmClusters
+from cellecm_core.graph.limits import check_roi_size
+from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.study import Study
+
+R = TypeVar("R")
+
+MOST_NODES = 3_000_000
+
+
+def check_size(study: Study, settings: GraphSettings) -> None:
+    """Refuses a whole slide before any image is read."""
+    check_roi_size(study, settings, MOST_NODES, "This analysis")
+
+
+@dataclass(frozen=True, eq=False)
+class RoiGraphs:
+    """A cohort's graphs. Unless already `built`, each is made when needed and then let go."""
+
+    study: Study
+    clusters: EcmClusters | None
+    settings: GraphSettings
+    built: Mapping[str, RoiGraph] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, study: Study, settings: GraphSettings) -> Self:
+        check_size(study, settings)
+        cohort = build_graphs.cached(study, settings)
+        return cls(study, clusters_if_any(study, settings), settings, cohort.rois if cohort else {})
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return self.study.cell_types + (self.clusters.labels if self.clusters else ())
+
+    def graph(self, roi: str) -> RoiGraph:
+        return self.built.get(roi) or roi_graph(self.study, roi, self.clusters, self.settings)
+
+    def sparing(self, *distances: str) -> Self:
+        """Saves time for work that ignores the edges which these Dmax settings bound."""
+        return replace(self, settings=self.settings.but(**dict.fromkeys(distances, 0)))
+
+    def map(
+        self, work: Callable[[RoiGraph], R], stage_name: str, rois: Sequence[str] = ()
+    ) -> list[R]:
+        """Over `rois`, or else all."""
+        rois = rois or self.study.rois
+        if self.built:
+            return map_tasks(work, [self.built[roi] for roi in rois], stage_name, remote=True)
+        return map_tasks(lambda roi: work(self.graph(roi)), rois, stage_name, remote=True)
+
+
+def node_count(study: Study, settings: GraphSettings) -> int:
+    check_size(study, settings)
+    clusters = clusters_if_any(study, settings)
+    return len(study.cells) + (int(clusters.patch_counts()[1:].sum()) if clusters else 0)

@@ -1,1 +1,0 @@
-"""Whole-graph classification: folds, baselines, the network, explanations and saved models."""

@@ -1,0 +1,1 @@
+"""Model cards, and matching a new cohort to one."""

@@ -1,0 +1,1 @@
+"""Charts, tissue views, their style, and the scripts that draw them."""

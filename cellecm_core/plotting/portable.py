@@ -1,0 +1,39 @@
+"""Figures as JSON, which is what pins store and what downloads, slides and reports draw."""
+
+import json
+from typing import Any
+
+from cellecm_core.io.results import csv_bytes
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.tissue import TissueView
+
+Portable = dict[str, Any]
+
+_MOST_TABLE_ROWS = 500
+
+
+def portable(
+    shown: Chart | TissueView, *, synthetic: bool, look: dict[str, Any] | None = None
+) -> Portable:
+    """`kind` is tissue, chart or table. `look` is a tissue viewer's zoom and hidden layers."""
+    common = {"title": shown.title, "caption": shown.caption, "synthetic": synthetic}
+    if isinstance(shown, TissueView):
+        look = look or {}
+        panels = shown.payload(look.get("windows", ()), look.get("hidden", ()))
+        return {**common, **look, "kind": "tissue", "panels": panels}
+    common["csv"] = csv_bytes(shown.table).decode()
+    if shown.figure is not None:
+        return {**common, "kind": "chart", "figure": json.loads(shown.figure.to_json())}
+    head = shown.table.head(_MOST_TABLE_ROWS).itertuples(index=False)
+    return {
+        **common,
+        "kind": "table",
+        "columns": [str(column) for column in shown.table.columns],
+        "rows": [[_cell_text(value) for value in row] for row in head],
+        "more_rows": max(len(shown.table) - _MOST_TABLE_ROWS, 0),
+    }
+
+
+def _cell_text(value: object) -> str:
+    text = f"{value:.4g}" if isinstance(value, float) and abs(value) < 1e4 else str(value)
+    return "" if text in ("nan", "<NA>") or value is None else text

@@ -1,0 +1,5 @@
+"""The data model, the sample design, and name matching."""
+
+from cellecm_core.study.model import CELL_COLUMNS, ECM_LABEL, UNTYPED, ArrayImage, RoiImage, Study
+
+__all__ = ["CELL_COLUMNS", "ECM_LABEL", "UNTYPED", "ArrayImage", "RoiImage", "Study"]

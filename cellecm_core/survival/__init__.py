@@ -1,1 +1,0 @@
-"""Outcomes, Kaplan-Meier statistics, HiGINE and its baselines."""

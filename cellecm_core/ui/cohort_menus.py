@@ -1,0 +1,114 @@
+"""The cohort filter, the comparison and the covariates: chosen once, and shown on every page."""
+
+from functools import partial
+
+import streamlit as st
+
+from cellecm_core.engine.errors import InputError, counted, listing
+from cellecm_core.engine.settings import leaves
+from cellecm_core.study import Study
+from cellecm_core.study.choices import DesignSettings
+from cellecm_core.ui import controls, session
+from cellecm_core.ui.text import plain
+from cellecm_core.workspace import edits
+from cellecm_core.workspace.store import SavedStudy
+from cellecm_core.workspace.stored_settings import SETTINGS, cohort_choices
+
+_SIGNS = {"=": "is", "!=": "is not", ">": "is above", "<": "is below"}
+
+
+def cohort_menus(whole: Study) -> None:
+    _forget_lost_columns(whole)
+    where = session.choices().where
+    try:
+        study = whole.choosing(where=where)
+        kept = f"{len(study.rois):,} of {counted(len(whole.rois), 'ROI')}"
+    except InputError:  # The page says why, under the menu that mends it.
+        study, kept = whole, "no ROI"
+    label = (
+        f"**{plain(' and '.join(where))}**: {kept}"
+        if where
+        else f"All {counted(len(whole.rois), 'ROI')}"
+    )
+    with (
+        st.popover(label, icon=":material/filter_alt:", key="cohort-menu"),
+        st.container(width=440),
+    ):
+        _filter(whole, where)
+    _comparison(whole, study)
+
+
+def _forget_lost_columns(whole: Study) -> None:
+    choices, names = session.choices(), whole.design.names
+    if lost := [one for one in (choices.by, *choices.covariates) if one and one not in names]:
+        kept = [name for name in choices.covariates if name in names]
+        controls.store(DesignSettings, by=choices.by * (choices.by in names), covariates=kept)
+        st.toast(plain(f"The sheet no longer has {listing(lost)}, so the comparison goes without."))
+
+
+def _filter(whole: Study, where: tuple[str, ...]) -> None:
+    st.caption("The filter chooses the ROIs of every analysis, and the report states it.")
+    for number, condition in enumerate(where):
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown(f"**{plain(condition)}**", width="stretch")
+            remove = session.editing(partial(_change_filter, whole=whole, removed=condition))
+            st.button("Remove", key=f"unfilter-{number}", type="tertiary", on_click=remove)
+    with st.container(horizontal=True):
+        name = st.selectbox(
+            "Keep ROIs whose",
+            [*whole.design.names, "subject", "roi"],
+            key=session.key("filter-column"),
+        )
+        column = whole.design.column(name)
+        signs = list(_SIGNS)[: 2 if column.kind == "category" else 4]
+        sign = st.selectbox("Rule", signs, format_func=_SIGNS.__getitem__, width=130)
+    key = session.key(f"filter-{name}-{'values' if '=' in sign else 'bound'}")
+    if "=" in sign:
+        st.multiselect("Values", column.levels, key=key)
+    else:
+        st.text_input("Bound", key=key, placeholder="2020-12-31" if column.kind == "date" else "")
+
+    def add(saved: SavedStudy) -> None:
+        typed = st.session_state[key]
+        _change_filter(
+            saved, whole, added=name + sign + (typed if isinstance(typed, str) else ",".join(typed))
+        )
+        st.session_state[key] = typed[:0]
+
+    st.button("Apply the filter", type="primary", on_click=session.editing(add))
+
+
+def _change_filter(saved: SavedStudy, whole: Study, added: str = "", removed: str = "") -> None:
+    with saved.locked():
+        now = cohort_choices(saved.read(SETTINGS)).where
+        where = [one for one in dict.fromkeys([*now, added]) if one and one != removed]
+        if added:
+            whole.choosing(where=where)  # One that no ROI passes is refused, and not stored.
+        saved.update(SETTINGS, {leaves(DesignSettings)["where"].id: where})
+
+
+def _comparison(whole: Study, study: Study) -> None:
+    choices = session.choices()
+    design = study.choosing(by=choices.by).design
+    label = (
+        f"{design.by}, against {design.levels(design.by)[0]}"
+        if design.by and design.levels(design.by)
+        else "No comparison"
+    )
+    label += f"; covariates {listing(choices.covariates, 3)}" * bool(choices.covariates)
+    with (
+        st.popover(plain(label), icon=":material/compare_arrows:", key="comparison-menu"),
+        st.container(width=340),
+    ):
+        if design.by:
+            columns = list(dict.fromkeys([*design.groupings, design.by]))
+            controls.choice(DesignSettings, "by", columns)
+            controls.bound(
+                partial(st.selectbox, "Reference", design.levels(design.by)),
+                f"reference-{design.by}",
+                next(iter(design.levels(design.by)), None),
+                lambda saved, level: edits.set_reference(saved, design.by, level),
+            )
+        else:
+            st.caption("The sample sheet has no column of conditions, so none are compared.")
+        controls.choices(DesignSettings, "covariates", whole.design.names)

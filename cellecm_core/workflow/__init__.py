@@ -1,1 +1,0 @@
-"""Steps, settings, the disk cache, the workspace and background jobs."""

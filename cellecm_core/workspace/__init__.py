@@ -1,0 +1,1 @@
+"""What users made: saved studies, edits, runs, jobs, pins and views."""

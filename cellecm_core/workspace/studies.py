@@ -1,0 +1,189 @@
+"""Opening a study from a folder, a cell table or a saved study."""
+
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from cachetools import LRUCache
+
+from cellecm_core.engine.digests import file_stamp
+from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.io.options import ImportOptions
+from cellecm_core.io.reader import Reading, read_source
+from cellecm_core.io.sources import source_entries
+from cellecm_core.io.uploads import store_uploads
+from cellecm_core.study import Study
+from cellecm_core.study.choices import DesignSettings
+from cellecm_core.study.names import matched
+from cellecm_core.workspace.history import HISTORY
+from cellecm_core.workspace.jobs import Job
+from cellecm_core.workspace.labels import CELL_TYPES
+from cellecm_core.workspace.old_runs import migrate_runs
+from cellecm_core.workspace.overlay import EDIT_DOCUMENTS, added_sheets, edited
+from cellecm_core.workspace.store import RECORD, RemovedStudyError, SavedStudy, Workspace
+
+T = TypeVar("T")
+
+# Watching more files than this may take at most a twentieth of the time.
+_MANY_FILES = 1000
+_REST_PER_LISTING = 20
+
+_readings: LRUCache[Path, tuple[object, Reading]] = LRUCache(6)
+_studies: LRUCache[Path, tuple[object, Study]] = LRUCache(6)
+_listings: LRUCache[Path, tuple[float, int]] = LRUCache(64)
+_lock = threading.Lock()
+
+
+def load_study(path: str | os.PathLike[str], **options: Any) -> Study:
+    """Reads a folder, a cell table or a saved study.
+
+    `options` are fields of `ImportOptions` and of `DesignSettings`.
+    """
+    choices = {name: options.pop(name) for name in DesignSettings.model_fields if name in options}
+    saved = SavedStudy(Path(os.path.abspath(Path(path).expanduser())))  # noqa: PTH100
+    given = ImportOptions(**options)
+    if not saved.exists:
+        reading = read_source(saved.folder, given)
+    else:
+        if any(saved.runs.glob("*/result.zip")):
+            with suppress(InputError):
+                open_saved(saved)  # Migrates its runs, against the study as it was saved.
+        own = saved_options(saved).fixed(given.model_dump(include=set(options)))
+        reading = read_source(saved.source, own, added_sheets(saved))
+    study = edited(saved, reading) if saved.exists else reading.study
+    known = matched(given.leave_out, reading.findings.choices["leave_out"])
+    if unknown := [name for name in given.leave_out if name not in known]:
+        raise InputError(
+            f"--leave-out takes names of ROIs, and no ROI is called {listing(unknown)}. To choose "
+            "ROIs by a column, give --where COLUMN!=VALUE."
+        )
+    return study.choosing(**choices)
+
+
+def save_study(workspace: Workspace, source: Path, options: ImportOptions) -> SavedStudy:
+    """Checks that the source opens, and remembers it. The files stay where they are."""
+    return link_study(workspace, source, load_study(source, **options.changed()).name, options)
+
+
+def link_study(workspace: Workspace, source: Path, name: str, options: ImportOptions) -> SavedStudy:
+    saved = workspace.new_study()
+    record = {"name": name, "source": str(source.absolute()), "options": options.changed()}
+    saved.create(record)
+    return saved
+
+
+def upload_study(workspace: Workspace, files: Iterable[tuple[str, IO[bytes]]]) -> SavedStudy:
+    """A study whose files live in the workspace. Each of `files` is (name, content)."""
+    saved, uploads = workspace.new_study(), list(files)
+    try:
+        store_uploads(uploads, source := saved.folder / "files")
+        name = Path(uploads[0][0]).name.partition(".")[0] if len(uploads) == 1 else "Upload"
+        top = {Path(entry.path).relative_to(source).parts[0] for entry in source_entries(source)}
+    except BaseException:
+        shutil.rmtree(saved.folder, ignore_errors=True)
+        raise
+    if len(top) == 1 and (source / min(top)).is_dir() and min(top) not in ("masks", "images"):
+        source, name = source / min(top), min(top)
+    record = {"name": name, "source": source.relative_to(saved.folder).as_posix(), "options": {}}
+    saved.create(record)
+    return saved
+
+
+def saved_options(saved: SavedStudy) -> ImportOptions:
+    return ImportOptions(**saved.read(RECORD)["options"])
+
+
+def input_files(source: Path) -> list[Path]:
+    """Every file that a study of this folder or table may read."""
+    return [Path(entry.path) for entry in source_entries(source)]
+
+
+def read_saved(saved: SavedStudy) -> Reading:
+    """The files as read and checked, without the user's edits; read again only after a change."""
+    if not saved.exists:
+        raise RemovedStudyError
+    record, sheets = saved.read(RECORD), added_sheets(saved)
+    source = saved.folder / record["source"]
+    state = (source, record["options"], _fingerprint(source), [(s, file_stamp(s)) for s in sheets])
+    return _kept(_readings, saved, state, lambda: read_source(source, saved_options(saved), sheets))
+
+
+def open_saved(saved: SavedStudy) -> Study:
+    """A saved study with the user's edits. Cheap while its files and options stay the same."""
+    reading = read_saved(saved)
+
+    def make() -> Study:
+        study = edited(saved, reading)
+        migrate_runs(saved, study)
+        _migrate_undo(saved)
+        return study
+
+    return _kept(_studies, saved, (reading, saved.name, *map(saved.read, EDIT_DOCUMENTS)), make)
+
+
+def remove_study(saved: SavedStudy) -> None:
+    """Deletes what the workspace holds of it. Files that were opened in place stay."""
+    for folder in saved.folder.glob("jobs/*"):
+        Job(folder).cancel()
+    shutil.rmtree(saved.folder, ignore_errors=not saved.exists)
+
+
+def _migrate_undo(saved: SavedStudy) -> None:
+    """Format 1 could undo changes of cell types, which it kept in their own document."""
+    stored = saved.read(CELL_TYPES)
+    changes = stored.get("changes", [])
+    if not changes or "immune_before" not in changes[-1] or saved.read(HISTORY):
+        return
+    marks = [*(change["immune_before"] for change in changes), stored.get("immune")]
+    done = [
+        {
+            "what": change["what"],
+            "changes": [
+                [CELL_TYPES, "changes", changes[:n], changes[: n + 1]],
+                [CELL_TYPES, "immune", marks[n], marks[n + 1]],
+            ],
+        }
+        for n, change in enumerate(changes)
+    ]
+    with suppress(OSError):
+        saved.update(HISTORY, {"done": done})
+
+
+def _kept(
+    kept: LRUCache[Path, tuple[object, T]], saved: SavedStudy, state: object, make: Callable[[], T]
+) -> T:
+    with _lock:
+        entry = kept.get(saved.folder)
+    if entry is None or entry[0] != state:
+        entry = state, make()
+        with _lock:
+            kept[saved.folder] = entry
+    return entry[1]
+
+
+def _fingerprint(source: Path) -> int:
+    """Changes when any file is changed, added or removed."""
+    with _lock:
+        trusted_until, fingerprint = _listings.get(source, (0.0, 0))
+    if time.monotonic() < trusted_until:
+        return fingerprint
+    started, stamps = time.monotonic(), []
+    # Reading the source will say what is wrong with it.
+    with suppress(ValueError, OSError):
+        for entry in source_entries(source):
+            with suppress(OSError):
+                status = entry.stat()
+                stamps.append((entry.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    took = time.monotonic() - started
+    is_slow = len(stamps) > _MANY_FILES
+    with _lock:
+        _listings[source] = (
+            time.monotonic() + took * _REST_PER_LISTING * is_slow,
+            hash(tuple(stamps)),
+        )
+    return hash(tuple(stamps))

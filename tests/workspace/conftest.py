@@ -1,0 +1,1 @@
+from tests.io.conftest import cohort as cohort
