@@ -56,7 +56,7 @@ def _filter(whole: Study, where: tuple[str, ...]) -> None:
     with st.container(horizontal=True):
         name = st.selectbox(
             "Keep ROIs whose",
-            [*whole.design.names, "subject", "roi"],
+            list(dict.fromkeys([*whole.design.groupings, *whole.design.names, "subject", "roi"])),
             key=session.key("filter-column"),
         )
         column = whole.design.column(name)

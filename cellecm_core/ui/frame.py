@@ -23,7 +23,7 @@ from cellecm_core.workspace import history
 _STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 3.6rem 2.2rem 4rem; }
 [data-testid="stMain"] h3 { font-size: clamp(1.25rem, 1.7vw, 1.9rem); }
-.st-key-study-bar { margin-top: -1rem; row-gap: 0; }
+.st-key-study-bar { margin-top: -0.6rem; row-gap: 0; }
 .st-key-study-bar button { min-height: 2rem; }
 [data-testid="stSidebarHeader"] { height: 2.4rem; margin: 0; }
 [data-testid="stSidebarUserContent"] [data-testid="stVerticalBlock"] { gap: 0.6rem; }

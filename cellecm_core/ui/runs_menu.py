@@ -16,7 +16,7 @@ from cellecm_core.workspace.stored_settings import DISPLAY, LAST_SHOWN, SETTINGS
 from cellecm_core.workspace.studies import open_saved
 from cellecm_core.workspace.views import restore_run
 
-OPENED_RUN = "run"
+OPENED_RUN, _MENU = "run", "runs-menu"
 
 
 def runs_menu() -> None:
@@ -29,10 +29,12 @@ def runs_menu() -> None:
         if page == ("validation" if run.record.about else run.analysis.page)
     ]
     label = f"Runs ({len(runs)})" if runs else "Runs"
-    with (
-        st.popover(label, icon=":material/history:", type="tertiary", key="runs-menu"),
-        st.container(width=480),
-    ):
+    menu = st.popover(
+        label, icon=":material/history:", type="tertiary", key=_MENU, on_change="rerun"
+    )
+    if not menu.open:
+        return
+    with menu, st.container(width=480):
         if page in ("niches", "interactions"):
             st.button("Keep this result as a run", on_click=session.editing(partial(_keep, page)))
         elif not runs:
@@ -112,7 +114,7 @@ def close_run() -> None:
 
 
 def _open(run_id: str) -> None:
-    st.query_params[OPENED_RUN] = run_id
+    st.query_params[OPENED_RUN], st.session_state[_MENU] = run_id, False
 
 
 def _keep(analysis_id: str, saved: SavedStudy) -> None:

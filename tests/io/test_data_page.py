@@ -110,7 +110,10 @@ def test_from_masks_to_named_types_to_a_graph(
     for text in ("ROI004", "B cell", "Myeloid", "Cell-ECM edge"):
         expect(tab.get_by_text(text).filter(visible=True).first).to_be_visible()
     study = open_saved(workspace.recent_studies()[0])
-    assert (immune_types(study), study.ecm_markers) == (("B cell", "T cell"), ("CollagenI_Tm169",))
+    assert (immune_types(study), study.ecm_markers) == (
+        ("B cell", "Myeloid", "T cell"),
+        ("CollagenI_Tm169",),
+    )
     means = study.cells.groupby("cell_type", observed=True)[
         ["CD20_Dy161", "CD3_Er170", "CD11b_Sm149"]
     ]

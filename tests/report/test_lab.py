@@ -126,6 +126,8 @@ def test_five_users_at_once_each_see_only_their_own(workspace, tmp_path, browser
                 wait_until="commit",
             )
         for user, tab in tabs.items():
+            if user != first:
+                tab.get_by_role("button", name="Open another study").click()
             expect_edges(tab, users[user] - 1)
         dashboard.nudge_slider(tabs[first], "Dmax_CC", "End")
         tabs[second].reload()

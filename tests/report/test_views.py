@@ -27,7 +27,7 @@ def test_a_view_is_named_compared_and_restored_by_its_link(save, small_lung_fold
     assert not report.exception
     assert report.dataframe[0].value.values.tolist() == [
         ["N_edge", "9", "2"],
-        ["Dmax_CE", "7.0", "11.0"],
+        ["Dmax_CE", "7", "11"],
     ]
 
     page = open_page("graph", saved)

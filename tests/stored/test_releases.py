@@ -21,7 +21,7 @@ from cellecm_core.workspace.runs import runs_of
 from cellecm_core.workspace.stored_settings import LAST_SHOWN
 from cellecm_core.workspace.studies import open_saved
 from cellecm_core.workspace.views import views_of
-from tests.support.pages import labelled, open_page, text_of
+from tests.support.pages import in_menu, labelled, open_page, text_of
 
 HERE = Path(__file__).parent
 
@@ -90,7 +90,7 @@ def test_a_comment_or_an_immune_mark_loses_no_run(stored):
 
 @pytest.mark.parametrize("name", ["tune", "classify", "survival"])
 def test_each_run_opens_on_its_page(stored, name):
-    page = open_page(name, stored[0])
+    page = in_menu(open_page(name, stored[0]), "runs-menu")
     next(button for button in page.button if button.label == "Open").click().run()
     assert not page.exception and not page.error
     assert "An earlier run" in text_of(page) and page.get("plotly_chart")

@@ -197,16 +197,16 @@ def test_a_subjects_share_is_one_number_everywhere():
     study = Study.assemble("s", study.cells.iloc[50:], study.samples.reset_index())
     niches = find_niches(study)
     pooled = (
-        (niches.cells["niche"] == "Niche-1")
+        (niches.cells["niche"] == "IDIN-1")
         .groupby(niches.cells["roi"].map(study.design.subject))
         .mean()
     )
-    compared = niches.comparison.subjects.query("niche == 'Niche-1'")["value"]
+    compared = niches.comparison.subjects.query("niche == 'IDIN-1'")["value"]
     sheet = study.samples.assign(months=study.samples["subject"].map("_abcd".index).astype(str))
     curves = survival_curves(
-        replace(study, samples=sheet), by="niche:niche-1", time="months", event="event=1"
+        replace(study, samples=sheet), by="niche:idin-1", time="months", event="event=1"
     )
-    table = feature_table(study, permutations=20).query("feature == 'Niche-1'")
+    table = feature_table(study, permutations=20).query("feature == 'IDIN-1'")
     sums = (
         table.assign(cells=table["value"] * table["weight"])
         .groupby(list("aabbccdd"))[["cells", "weight"]]

@@ -33,3 +33,9 @@ def text_of(test):
     """All that the page says, without Markdown escapes."""
     kinds = (test.markdown, test.caption, test.info, test.warning, test.error, test.success)
     return "\n".join(element.value for kind in kinds for element in kind).replace("\\", "")
+
+
+def in_menu(test, key):
+    """The page with a menu open whose content is drawn only then."""
+    test.session_state[key] = True
+    return test.run()

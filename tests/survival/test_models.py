@@ -194,7 +194,7 @@ def test_a_dask_cluster_gives_the_same_risks(scheduler, workspace, monkeypatch):
         ({}, {"folds": "1"}, "--folds"),
         ({}, {"models": ["higine+stage"]}, "needs --stage"),
         ({}, {"models": ["forest"]}, "choose from"),
-        ({}, {"features": ["CD3"]}, "no column 'CD3'"),
+        ({}, {"features": ["CD3"]}, "no cell column 'CD3'"),
         ({}, {"ecm_nodes": "yes"}, "needs images"),
         ({"age": ["old", *map(str, range(39))]}, {"covariates": ["age"]}, r"old \(P001\)"),
     ],

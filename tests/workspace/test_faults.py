@@ -33,6 +33,7 @@ def disk_full_after(size_bytes):
 
 def test_a_kill_during_a_write_leaves_the_old_document(tmp_path):
     saved = SavedStudy(tmp_path / "study")
+    saved.create({})
     saved.update("names", {"ECM-1": "Airway"})
     killed = python(
         "import os, sys, pathlib\n"
@@ -57,6 +58,7 @@ def test_two_writers_at_once_lose_nothing(workspace, small_lung_folder, tmp_path
         "for n in range(150):\n"
         "    SavedStudy(pathlib.Path(sys.argv[1])).update('pins', {f'{sys.argv[2]}{n}': n})"
     )
+    SavedStudy(tmp_path / "study").create({})
     writers = [python(code, tmp_path / "study", name, small_lung_folder) for name in "ab"]
     assert [writer.wait() for writer in writers] == [0, 0]
     assert len(SavedStudy(tmp_path / "study").read("pins")) == 300
@@ -100,7 +102,7 @@ def test_an_open_page_follows_a_changed_input_file(save, tmp_path):
 
 
 def test_a_damaged_or_newer_document_is_named_and_never_overwritten(tmp_path):
-    saved = SavedStudy(tmp_path)
+    (saved := SavedStudy(tmp_path)).create({})
     for content, message in (('{"form', "damaged"), ('{"format": 99, "entries": {}}', "newer")):
         (tmp_path / "names.json").write_text(content)
         with pytest.raises(InputError, match=message):

@@ -26,7 +26,7 @@ from cellecm_core.workspace.runs import keep_run, runs_of
 from cellecm_core.workspace.stored_settings import SETTINGS
 from cellecm_core.workspace.studies import load_study, open_saved
 from tests.io.cohorts import CHANNELS, ROIS, image, mask, write
-from tests.support.pages import labelled, open_page, text_of
+from tests.support.pages import in_menu, labelled, open_page, text_of
 
 QUICK = {"folds": 2, "epochs": 1, "target": "condition"}
 
@@ -55,26 +55,28 @@ def test_the_command_says_what_has_changed(trained, capsys, monkeypatch):
     monkeypatch.setattr(ecm_clusters, "version", 99)
     assert listed(trained, capsys)[0][3] == "outdated. It was made by an older method."
     assert "made by an older method" in text_of(page := open_page("classify", trained))
-    assert "macro F1" in text_of(page)
+    assert "macro F1 is" in text_of(page)
 
 
 def test_a_page_offers_restores_opens_and_deletes_an_earlier_run(trained):
     def press(prefix):
-        next(one for one in page.button if (one.key or "").startswith(prefix)).click().run()
+        next(one for one in page.button if (one.key or "").startswith(prefix)).click()
+        in_menu(page, "runs-menu")
         assert not page.exception and not page.error
         return text_of(page)
 
     trained.update(SETTINGS, {"graph.n_edge": 7})
     page = open_page("classify", trained)
-    assert "N_edge 5 (now 7)" in text_of(page) and "macro F1" not in text_of(page)
-    assert "macro F1" in press("restore-latest")
+    assert "N_edge 5 (now 7)" in text_of(page) and "macro F1 is" not in text_of(page)
+    assert "macro F1 is" in press("restore-latest")
     rename_types(trained, {"AT1": "AT2"})
     assert "Changed since: cells" in text_of(page.run())
-    assert "macro F1" in press("open-latest")
+    assert "macro F1 is" in press("open-latest")
     labelled(page.button, "Close the run").click().run()
     undo(trained)
+    in_menu(page, "runs-menu")
     press("ask-menu")
-    assert "macro F1" not in press("delete-menu") and not runs_of(trained)
+    assert "macro F1 is" not in press("delete-menu") and not runs_of(trained)
 
 
 def test_a_command_on_a_saved_study_leaves_one_run(save, small_lung_folder, tmp_path):
@@ -90,7 +92,7 @@ def test_a_command_on_a_saved_study_leaves_one_run(save, small_lung_folder, tmp_
 
 def test_a_quick_result_can_be_kept(save, small_lung_folder):
     page = open_page("niches", saved := save(small_lung_folder))
-    labelled(page.button, "Keep this result as a run").click().run()
+    labelled(in_menu(page, "runs-menu").button, "Keep this result as a run").click().run()
     cache.forget_memory()
     kept, fresh = runs_of(saved)[0].result(), find_niches(open_saved(saved))
     for name, table in NICHES.tables(fresh).items():

@@ -86,8 +86,8 @@ def test_what_is_typed_is_kept_without_a_save_button(save, cohort, server, tab):
     saved = save(cohort)
     click(opened(tab, f"{server}/?study={saved.id}"), "tab", "Samples")
     grid = tab.locator(".dvn-scroller").filter(visible=True).first
-    for y, text in ((50, "first"), (88, "second")):
-        grid.click(position={"x": grid.bounding_box()["width"] * 0.65, "y": y})
+    grid.click(position={"x": grid.bounding_box()["width"] * 0.65, "y": 50})
+    for text in ("first", "second"):  # Enter moves down a row, and the table keeps the focus.
         tab.wait_for_timeout(600)
         tab.keyboard.press("Enter")
         tab.locator(".gdg-input").fill(text)

@@ -28,9 +28,7 @@ def feature_columns(study: Study) -> list[str]:
 
 def chosen_columns(study: Study, wanted: Sequence[str]) -> list[str]:
     known = feature_columns(study)
-    found = (
-        known_name(name, known, "column of the cell table") for name in wanted or ["cell_type"]
-    )
+    found = (known_name(name, known, "cell column") for name in wanted or ["cell_type"])
     return list(dict.fromkeys(found))
 
 
