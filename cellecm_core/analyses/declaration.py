@@ -7,6 +7,7 @@ from typing import Any, Generic
 
 import pandas as pd
 
+from cellecm_core.analyses.features.family import Family
 from cellecm_core.analyses.features.table import Features
 from cellecm_core.analyses.graphs.methods import graph_methods
 from cellecm_core.engine.settings import Settings
@@ -39,6 +40,8 @@ class Analysis(Generic[S, R]):
     is_quick: whether a page computes it at once, and not as a job.
     needs: analyses under it that may be slow. Each is then a job, and a run, of its own.
     tables: what its command writes, by file name without .csv.
+    features: its rows of the feature table; a step that does not read the comparison.
+    families: how those features read, and look on the tissue.
     figures: those of the report. Any that lay the result over the tissue heed `same_tissue`.
     on_graph: whether the graph's methods go before its own.
     in_report: a full report runs it "always", or if it "is quick", or if the named option is given.
@@ -56,6 +59,7 @@ class Analysis(Generic[S, R]):
     tables: Callable[[R], Mapping[str, pd.DataFrame]] = lambda result: {}
     summary: Callable[[R], str] = lambda result: ""
     features: Callable[[Study, S], Features] | None = None
+    families: Sequence[Family] = ()
     figures: Callable[[R, Style], Sequence[Figure]] | None = None
     methods: Callable[[R], str] = lambda result: ""
     on_graph: bool = True

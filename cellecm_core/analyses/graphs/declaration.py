@@ -3,19 +3,12 @@
 from pathlib import Path
 
 from cellecm_core.analyses.declaration import Analysis, Command, always_quick
-from cellecm_core.analyses.features.composition import label_features, type_shares
-from cellecm_core.analyses.features.table import Features
+from cellecm_core.analyses.graphs.amounts import AMOUNT_FAMILIES, amount_features
 from cellecm_core.analyses.graphs.figures import graph_figures
 from cellecm_core.analyses.graphs.tables import write_graph_tables
 from cellecm_core.graph.build import build_graphs, clusters_if_any
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study import Study
-
-
-def _features(study: Study, settings: GraphSettings) -> Features:
-    graphs = list(build_graphs(study, settings).rois.values())
-    labels = label_features(graphs, len(study.cell_types))
-    return Features.joined([type_shares(study), labels.only(labels.keys["family"] == "matrix")])
 
 
 def _write(study: Study, settings: GraphSettings, out: Path) -> str:
@@ -36,7 +29,8 @@ GRAPH = Analysis(
     page="graph",
     step=build_graphs,
     is_quick=always_quick,
-    features=_features,
+    features=amount_features,
+    families=AMOUNT_FAMILIES,
     figures=lambda cohort, style: graph_figures(cohort.settings, style),
     in_report="always",
     command=Command(GraphSettings, _write),
