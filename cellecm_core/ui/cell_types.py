@@ -11,6 +11,11 @@ import streamlit as st
 from cellecm_core.analyses.cell_types import clustering as cell_typing
 from cellecm_core.analyses.cell_types import figures
 from cellecm_core.analyses.cell_types.clustering import TypingSettings
+from cellecm_core.analyses.cell_types.markers import (
+    lineage_markers,
+    measurements,
+    with_marker_values,
+)
 from cellecm_core.engine.digests import array_digest
 from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io.findings import Findings
@@ -42,7 +47,7 @@ def cell_types_tab(study: Study) -> None:
         st.info("There are no cells yet. Add masks or a cell table to the folder.")
         return
     key = session.key("typing-tool")
-    has_values = bool(cell_typing.measurements(study) or (study.masks and study.images))
+    has_values = bool(measurements(study) or (study.masks and study.images))
     st.session_state.setdefault(
         key, _CLUSTER if has_values and study.cell_types == (UNTYPED,) else _EDIT
     )
@@ -60,7 +65,7 @@ def cell_types_tab(study: Study) -> None:
     elif tool == _IMPORT:
         _import(study)
     elif has_values:
-        (_cluster if tool == _CLUSTER else _gate)(cell_typing.with_marker_values(study), roi)
+        (_cluster if tool == _CLUSTER else _gate)(with_marker_values(study), roi)
     else:
         st.info("This needs marker values: columns in the cell table, or masks and images.")
 
@@ -152,7 +157,7 @@ def _cluster(study: Study, roi: str) -> None:
     saved = session.saved_study()
     wide, narrow = st.columns([3, 1], gap="large")
     with wide:
-        offered, usual = cell_typing.measurements(study), cell_typing.lineage_markers(study)
+        offered, usual = measurements(study), lineage_markers(study)
         markers = controls.choices(TypingSettings, "markers", offered, usual)
     with narrow:
         count = controls.setting(TypingSettings, "clusters")
@@ -185,8 +190,8 @@ def _cluster(study: Study, roi: str) -> None:
 
 
 def _gate(study: Study, roi: str) -> None:
-    usual = cell_typing.lineage_markers(study)
-    offered = list(dict.fromkeys([*usual, *cell_typing.measurements(study)]))
+    usual = lineage_markers(study)
+    offered = list(dict.fromkeys([*usual, *measurements(study)]))
     first, second, third = st.columns([1, 2, 1], vertical_alignment="bottom")
     marker = first.selectbox(
         "Marker", offered, **controls.remembered("gate_marker", offered[0], offered.__contains__)
@@ -236,7 +241,7 @@ def _gate(study: Study, roi: str) -> None:
         what += f" among {listing(chosen)}" * bool(chosen)
 
         def gated(now: Study) -> pd.Series:
-            now = cell_typing.with_marker_values(now)
+            now = with_marker_values(now)
             passes = cell_typing.passes_gate(
                 now, marker, threshold, chosen or now.cell_types, above=above
             )

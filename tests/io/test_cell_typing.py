@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from cellecm_core.analyses.cell_types import clustering as cell_typing
+from cellecm_core.analyses.cell_types.markers import with_marker_values
 from cellecm_core.analyses.cohort.figures import cohort_figures, composition_chart
 from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
@@ -41,7 +42,7 @@ def test_the_suggested_gate_splits_the_two_modes(planted):
 
 
 def test_markers_are_measured_where_the_table_has_none(cohort):
-    cells = cell_typing.with_marker_values(load_study(cohort)).cells
+    cells = with_marker_values(load_study(cohort)).cells
     assert (cells["CD3"] == 1000 + 2 * cells["x_um"]).all()
 
 

@@ -10,7 +10,7 @@ import pytest
 import tifffile
 
 from cellecm_core.analyses import registry
-from cellecm_core.analyses.cell_types.clustering import marker_values
+from cellecm_core.analyses.cell_types.markers import marker_values
 from cellecm_core.analyses.classify.crossvalidation import classify
 from cellecm_core.analyses.classify.declaration import CLASSIFY
 from cellecm_core.analyses.classify.settings import ClassifySettings

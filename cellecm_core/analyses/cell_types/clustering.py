@@ -1,30 +1,22 @@
 """Making cell types from marker intensities: by clustering, or by a gate on one marker."""
 
-import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from cellecm_core.analyses.cell_types.markers import lineage_markers, measurements
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.settings import Settings, setting
 from cellecm_core.engine.steps import step
 from cellecm_core.io.cells import UNASSIGNED
-from cellecm_core.io.labels import rows_of
-from cellecm_core.io.masks import GEOMETRY, measure_masks
 from cellecm_core.stats.kmeans import fit_centres, largest_first, nearest_centre
-from cellecm_core.study import CELL_COLUMNS, UNTYPED, Study, reads
-from cellecm_core.study.names import relabelled, simple
-from cellecm_core.study.suggestions import suggest_ecm_markers, suggest_nuclear_markers
+from cellecm_core.study import UNTYPED, Study, reads
+from cellecm_core.study.names import relabelled
 
 _FITTED_CELLS = 50_000
 _RANGE_PERCENTILES = (1, 99)
-_NOT_LINEAGE = re.compile(
-    r"area|axis|eccentr|solidity|extent|orientation|perimeter|circular|compact|caliper|diameter"
-    r"|size|distance|confidence|centroid|convex|concav|positive|number|id$|^z+$|^image|^tma|^cell$"
-    r"|^bg\d|blank|empty|autofluor|^chan\d"
-)
 
 
 class TypingSettings(Settings):
@@ -66,45 +58,6 @@ class CellClusters:
         """Each cell's type. Clusters with one name merge; one without keeps its number."""
         labels = pd.Series(pd.Categorical.from_codes(self.cluster, self.labels))
         return relabelled(labels, lambda label: names.get(label, "").strip() or label)
-
-
-def measurements(study: Study) -> list[str]:
-    """The numeric columns of the cells."""
-    kinds = study.cells.dtypes.drop(list(CELL_COLUMNS))
-    return [name for name, dtype in kinds.items() if dtype.kind in "iuf"]
-
-
-def with_marker_values(study: Study) -> Study:
-    """Where the cell table has no markers, the study with their means measured in the masks."""
-    is_known = set(study.channels) & set(study.cells) or not (study.masks and study.images)
-    if is_known or study.cells["cell_id"].dtype.kind != "i":
-        return study
-    return replace(study, cells=study.cells.join(marker_values(study)))
-
-
-def _mask_reads(study: Study, settings: Settings) -> reads.Digests:
-    return reads.channels(study, study.channels) | reads.cell_columns(study, ["cell_id"])
-
-
-@step(version=1, reads=(reads.cells, reads.masks, _mask_reads), on_disk=False)
-def marker_values(study: Study, settings: Settings) -> pd.DataFrame:
-    """Each cell's mean of each channel, over its object in the mask."""
-    objects = measure_masks(study.masks, study.images)
-    rows = rows_of(study.cells, objects).to_numpy()
-    found = objects.reindex(rows).set_index(study.cells.index)
-    sizes = study.samples["pixel_size_um"].to_numpy()[study.cells["roi"].cat.codes]
-    offsets = (
-        found[["x", "y"]].to_numpy() - study.cells[["x_um", "y_um"]].to_numpy() / sizes[:, None]
-    )
-    # An id alone proves nothing: the object must lie where the cell does.
-    own = np.hypot(*offsets.T) <= np.sqrt(found["area"] / np.pi) + 1
-    return found.drop(columns=GEOMETRY).where(own, axis=0)
-
-
-def lineage_markers(study: Study) -> list[str]:
-    names = measurements(study)
-    others = {*suggest_ecm_markers(names), *suggest_nuclear_markers(names)}
-    return [n for n in names if not _NOT_LINEAGE.search(simple(n)) and n not in others] or names
 
 
 def _marker_reads(study: Study, settings: TypingSettings) -> reads.Digests:
