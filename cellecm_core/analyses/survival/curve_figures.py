@@ -7,6 +7,12 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from cellecm_core.analyses.survival.curve_notes import (
+    curve_notes,
+    headline_lines,
+    p_text,
+    ratio_text,
+)
 from cellecm_core.analyses.survival.groupings import GroupedCurves
 from cellecm_core.analyses.survival.roster import model_name
 from cellecm_core.engine.errors import listing
@@ -25,16 +31,6 @@ _HOW_TO_READ = "Bands are 95% intervals and ticks are censored patients."
 _ORDERED_COLOURS = {3: (0, 4, 1), 4: (0, 2, 4, 1)}
 
 
-def p_text(p: float) -> str:
-    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
-
-
-def ratio_text(row: pd.Series) -> str:
-    if np.isnan(row["hazard_ratio"]):
-        return "not estimable"
-    return f"{row['hazard_ratio']:.2f} ({row['hr_low']:.2f} to {row['hr_high']:.2f})"
-
-
 def grouping_name(grouped: GroupedCurves, style: Style) -> str:
     names = [style.name(label) for label in grouped.labels]
     if grouped.kind == "interaction":
@@ -47,9 +43,10 @@ def grouped_chart(grouped: GroupedCurves, style: Style) -> Chart:
     colours = [nth_colour(index) for index in _ORDERED_COLOURS.get(count, range(count))]
     without = [style.subject(one) for one in grouped.patients.query("group == ''")["subject"]]
     left_out = f" {len(without)} without a value are not drawn: {listing(without)}." * bool(without)
+    notes = curve_notes(grouped.curves, grouped.unit)
     return Chart(
         f"Survival by {name}" if name else "Survival of all patients",
-        f"A lower curve means earlier events. {_HOW_TO_READ}{left_out}",
+        " ".join([f"A lower curve means earlier events. {_HOW_TO_READ}{left_out}", *notes]),
         curves_figure(grouped.curves, colours, grouped.unit),
         grouped.curves.table(),
     )
@@ -58,14 +55,17 @@ def grouped_chart(grouped: GroupedCurves, style: Style) -> Chart:
 def risk_chart(result: "SurvivalResult", model: str) -> Chart:
     curves = result.curves[model]
     colours = [HIGH_RISK if "High" in group else LOW_RISK for group in curves.groups["group"]]
-    allowed = (
-        f" The p-value allows for cross-validation, which the interval does not; the plain test "
-        f"gives {p_text(curves.logrank_p)}."
-    )
+    notes = [f"Each patient was scored and grouped by models that never saw them. {_HOW_TO_READ}"]
+    if curves.cross_validated:
+        notes.append("The ratio's interval and p allow for cross-validation.")
+    elif curves.p > curves.logrank_p:  # A run of 0.1.0.
+        notes.append(
+            "The p-value allows for cross-validation, which the interval does not; the plain test "
+            f"gives {p_text(curves.logrank_p)}."
+        )
     return Chart(
         f"Risk groups by {model_name(model)}",
-        f"Each patient was scored and grouped by models that never saw them. {_HOW_TO_READ}"
-        + allowed * (curves.p > curves.logrank_p),
+        " ".join(notes + curve_notes(curves, result.outcomes.unit)),
         curves_figure(curves, colours, result.outcomes.unit),
         curves.table(),
     )
@@ -101,8 +101,7 @@ def curves_figure(curves: Curves, colours: Sequence[str], unit: str) -> go.Figur
             showlegend=False,
             hoverinfo="skip",
         )
-    lines = [f"Log-rank {p_text(curves.p)}"] if np.isfinite(curves.p) else []
-    lines += [f"HR {ratio_text(groups.iloc[1])}"] if len(groups) == 2 else []
+    lines = headline_lines(curves)
     # Early times have room under the curves; late times, when all curves fall fast, above them.
     early = curves.steps[curves.steps["time"] < end / 3]["survival"].min()
     corner = {"x": 0.02, "y": 0.03, "xanchor": "left", "yanchor": "bottom", "align": "left"}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cellecm_core.analyses.declaration import Analysis, Command, always_quick
 from cellecm_core.analyses.survival.analysis import SurvivalResult, predict_outcomes
+from cellecm_core.analyses.survival.curve_notes import curve_notes, ratio_text
 from cellecm_core.analyses.survival.figures import (
     predict_outcomes_figures,
     predict_outcomes_methods,
@@ -22,9 +23,19 @@ from cellecm_core.study import Study
 
 
 def _curve_summary(grouped: GroupedCurves) -> str:
-    groups, ungrouped = len(grouped.curves.groups), (grouped.patients["group"] == "").sum()
-    test = f"{groups} groups, log-rank p = {grouped.curves.p:.3g}" if groups > 1 else "one group"
-    return f"Curves: {test}." + f" {ungrouped} patients have no value." * bool(ungrouped)
+    curves, ungrouped = grouped.curves, (grouped.patients["group"] == "").sum()
+    count, first = len(curves.groups), curves.groups["group"].iloc[0]
+    test = f"{count} groups, log-rank p = {curves.logrank_p:.3g}" if count > 1 else "one group"
+    lines = [f"Curves: {test}." + f" {ungrouped} patients have no value." * bool(ungrouped)]
+    name = "Adjusted hazard ratio" if curves.adjusted_for else "Hazard ratio"
+    for _, row in curves.groups.iloc[1:].iterrows():
+        lines.append(f"{name} of {row['group']} to {first}: {ratio_text(row)}.")
+    return " ".join(lines + curve_notes(curves, grouped.unit))
+
+
+def _curve_tables(grouped: GroupedCurves, stem: str = "curves") -> dict[str, pd.DataFrame]:
+    curves = grouped.curves
+    return {stem: curves.table(), "groups": grouped.patients, "group_summary": curves.summary()}
 
 
 def _tables(result: SurvivalResult) -> dict[str, pd.DataFrame]:
@@ -54,7 +65,7 @@ def _write(study: Study, settings: SurvivalCommandSettings, out: Path) -> str:
     if settings.curves.by or not settings.train:
         grouped = survival_curves(study, settings)
         stem = "curves" if settings.train else "kaplan_meier"
-        write_tables(out, {stem: grouped.curves.table(), "groups": grouped.patients})
+        write_tables(out, _curve_tables(grouped, stem))
         lines.append(_curve_summary(grouped))
     if settings.train:
         result = predict_outcomes(study, settings)
@@ -73,7 +84,7 @@ CURVES = Analysis(
     page="survival",
     step=survival_curves,
     is_quick=always_quick,
-    tables=lambda grouped: {"curves": grouped.curves.table(), "groups": grouped.patients},
+    tables=_curve_tables,
     summary=_curve_summary,
     figures=survival_curves_figures,
     methods=survival_curves_methods,

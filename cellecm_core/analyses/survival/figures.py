@@ -78,7 +78,7 @@ def survival_curves_figures(result: GroupedCurves, style: Style) -> list[Chart |
 
 
 def survival_curves_methods(result: GroupedCurves) -> str:
-    groups = result.curves.groups
+    groups, adjusted = result.curves.groups, ", ".join(result.curves.adjusted_for)
     by = {"share": "cell-type share", "niche": "niche proportion"}.get(result.kind, result.kind)
     grouping = (
         f", grouped by the {by} '{' > '.join(result.labels)}' ({', '.join(groups['group'])}),"
@@ -86,8 +86,10 @@ def survival_curves_methods(result: GroupedCurves) -> str:
     return (
         f"Survival of {groups['patients'].sum()} patients ({groups['events'].sum()} events)"
         f"{grouping * bool(result.labels)} was estimated by the Kaplan-Meier method, with 95% "
-        "log-log intervals. Groups were compared by the log-rank test and by Cox hazard ratios "
-        "(lifelines), without correction for other groupings that were tried."
+        "log-log intervals. Groups were compared by the log-rank test, by restricted mean survival "
+        f"and by Cox hazard ratios (Efron's ties){f', adjusted for {adjusted}' * bool(adjusted)}, "
+        "without correction for other groupings that were tried. Proportional hazards were checked "
+        "by the score test of Grambsch and Therneau."
     )
 
 

@@ -11,10 +11,12 @@ import pandas as pd
 from cellecm_core.analyses.features.composition import type_shares
 from cellecm_core.analyses.interactions.measure import PAIR, contact_features, permutation_tests
 from cellecm_core.analyses.niches.find import fit_niches
+from cellecm_core.analyses.survival.clinical import coding_of, encode
 from cellecm_core.analyses.survival.outcomes import Outcomes, read_outcomes
 from cellecm_core.analyses.survival.settings import CurveSettings
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.steps import Step, step
+from cellecm_core.stats.cuts import balanced_cuts
 from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.kaplan_meier import Curves, kaplan_meier
 from cellecm_core.study import Study, reads
@@ -61,7 +63,7 @@ def _needs(study: Study, settings: CurveSettings) -> list[Step[Any, Any]]:
     return [read_outcomes, *([steps[kind]] if kind in steps else [])]
 
 
-@step(version=2, reads=(_grouping_reads,), needs=_needs)
+@step(version=3, reads=(_grouping_reads,), needs=_needs)
 def survival_curves(study: Study, settings: CurveSettings) -> GroupedCurves:
     outcomes = read_outcomes(study, settings)
     kind, name = _kind_and_name(settings)
@@ -106,7 +108,7 @@ def curves_of(
     labels: tuple[str, ...],
     settings: CurveSettings,
 ) -> GroupedCurves:
-    """`values` are by subject: numbers, which are split at their quantiles, or else `levels`."""
+    """`values` are by subject: numbers, which are split into equal groups, or else `levels`."""
     values = values.reindex(outcomes.patients.index)
     if pd.api.types.is_numeric_dtype(values):
         shown = ".1%" if kind in ("share", "niche") else ".3g"
@@ -118,7 +120,8 @@ def curves_of(
             f"'{' > '.join(labels)}' has {len(order)} different values among these patients. "
             f"Curves need numbers, or 1 to {MOST_LEVELS} categories."
         )
-    curves = kaplan_meier(outcomes.time, outcomes.event, group, order)
+    covariates = _covariate_terms(outcomes, labels if kind == "column" else ())
+    curves = kaplan_meier(outcomes.time, outcomes.event, group, order, covariates=covariates)
     patients = pd.DataFrame({"subject": values.index, "value": values.to_numpy(), "group": group})
     settings = CurveSettings.of(
         settings, time=outcomes.settings.time, event=outcomes.settings.event
@@ -126,13 +129,20 @@ def curves_of(
     return GroupedCurves(kind, labels, patients, curves, outcomes.unit, settings)
 
 
+def _covariate_terms(outcomes: Outcomes, grouped_by: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """A column is never adjusted for itself. A blank counts as the mean, as in the models."""
+    terms = {}
+    for name, levels in coding_of(outcomes).items():
+        if name not in grouped_by:
+            table = encode(pd.DataFrame(), outcomes.covariates, {name: levels})
+            terms[name] = table.fillna(table.mean()).fillna(0).to_numpy()
+    return terms
+
+
 def _quantile_groups(values: pd.Series, parts: int, shown: str) -> tuple[np.ndarray, list[str]]:
     if values.isna().all():
         return np.full(len(values), ""), []
-    cuts = values.quantile(np.arange(1, parts) / parts).to_numpy()
-    # Where most patients share the highest value, the cut goes just under it.
-    highest = values[values < values.max()].max()
-    cuts = np.unique(cuts.clip(max=highest)) if values.nunique() > 1 else cuts[:0]
+    cuts = balanced_cuts(values.dropna().to_numpy(float), parts)
     texts = [format(cut, shown) for cut in cuts]
     if len(set(texts)) < len(texts):
         texts = [f"{cut:.9g}" for cut in cuts]

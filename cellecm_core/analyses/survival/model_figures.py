@@ -7,13 +7,8 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from cellecm_core.analyses.survival.comparison import FORCED_GAIN, GAIN, earned_no_weight, gain_text
-from cellecm_core.analyses.survival.curve_figures import (
-    HIGH_RISK,
-    LOW_RISK,
-    NO_SIGNAL,
-    p_text,
-    ratio_text,
-)
+from cellecm_core.analyses.survival.curve_figures import HIGH_RISK, LOW_RISK, NO_SIGNAL
+from cellecm_core.analyses.survival.curve_notes import p_text, ratio_text
 from cellecm_core.analyses.survival.roster import model_name
 from cellecm_core.plotting.chart import Chart, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style, plotly_text
@@ -82,7 +77,7 @@ def comparison_table(result: "SurvivalResult") -> Chart:
         ratio_text(own.groups.iloc[1]) if len(own.groups) > 1 else ""
         for own in result.curves.values()
     ]
-    table["Log-rank"] = tests.map(p_text, na_action="ignore").fillna("")
+    table["Test of the risk groups"] = tests.map(p_text, na_action="ignore").fillna("")
     table = table.sort_index(
         key=lambda models: ~models.str.match("stage|clinical|higine"), kind="stable"
     )
