@@ -9,7 +9,7 @@ from torch_geometric.utils import dropout_edge, dropout_node
 
 
 class PlainNetwork(nn.Module):
-    """Starts with copies of the weights of one of our networks, which must have SAG pooling."""
+    """Starts with copies of the weights of one of our networks, which must be the paper's."""
 
     def __init__(self, ours):
         super().__init__()
@@ -37,9 +37,9 @@ class PlainNetwork(nn.Module):
         rates = self.architecture.graph_dropout
         for convolution, pooling, rate in zip(self.convolutions, self.poolings, rates, strict=True):
             if dropout:
-                edge_index, kept, _ = dropout_node(edge_index, rate, len(x))
-                edge_index, kept_again = dropout_edge(edge_index, rate)
-                edge_attr = edge_attr[kept][kept_again]
+                edge_index, kept, nodes = dropout_node(edge_index, rate, len(x), relabel_nodes=True)
+                edge_index, kept_again = dropout_edge(edge_index, rate**2)
+                x, batch, edge_attr = x[nodes], batch[nodes], edge_attr[kept][kept_again]
             x = (
                 convolution(x, edge_index, edge_attr)
                 if convolution.lin
@@ -51,10 +51,8 @@ class PlainNetwork(nn.Module):
             readouts.append(global_mean_pool(x, batch))
         hidden = torch.cat(readouts, dim=1)
         for linear in self.mlp:
-            hidden = linear(
-                nn.functional.dropout(hidden, self.architecture.dropout, dropout)
-            ).relu()
-        return self.head(nn.functional.dropout(hidden, self.architecture.dropout, dropout))[:, 0]
+            hidden = nn.functional.dropout(linear(hidden), self.architecture.dropout, dropout)
+        return self.head(hidden)[:, 0]
 
 
 def pyg_inputs(features, batch):

@@ -73,17 +73,17 @@ class Trainer:
         return checkpoint("survival_network", METHOD_VERSION, identity, compute)
 
 
-def apply_window(tissue: Tissue, weights: Weights, edge_weights: bool) -> Fit:
+def apply_window(tissue: Tissue, weights: Weights, recipe: Recipe) -> Fit:
     _prepare("cpu")
     examples = Examples(tissue.window_graphs, weights["scale"])
-    return _scored(examples, tissue.preset.window.weighted(edge_weights), weights, "cpu")
+    return _scored(examples, recipe, weights, "cpu")
 
 
 def apply_core(
-    tissue: Tissue, weights: Weights, edge_weights: bool, window: Fit, clinical: np.ndarray | None
+    tissue: Tissue, weights: Weights, recipe: Recipe, window: Fit, clinical: np.ndarray | None
 ) -> Fit:
     examples = _core_examples(tissue, window, clinical, weights["scale"])
-    return _scored(examples, tissue.preset.core.weighted(edge_weights), weights, "cpu")
+    return _scored(examples, recipe, weights, "cpu")
 
 
 def _prepare(device: str) -> None:

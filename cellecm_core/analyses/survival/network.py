@@ -73,18 +73,24 @@ class Network(nn.Module):
         joined: Tensor | None = None,
         rng: np.random.Generator | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """Dropout applies where `rng` is given. The embedding is taken before its ReLU."""
+        """Dropout applies where `rng` is given. The embedding is taken before any ReLU."""
         readouts = [] if joined is None else [joined]
         for block, rate in zip(self.blocks, self.architecture.graph_dropout, strict=True):
-            x, batch = block(x, _thinned(batch, rate, rng) if rng and rate else batch)
+            if rng and rate and self.architecture.removes_nodes:
+                x, batch = _without_nodes(x, batch, rate, rng)
+            elif rng and rate:
+                batch = _thinned(batch, rate, rng)
+            x, batch = block(x, batch)
             if self.architecture.max_readout:
                 readouts.append(layers.graph_max(x, batch.starts))
             readouts.append(layers.graph_mean(x, batch.starts))
         hidden = embedding = torch.cat(readouts, dim=1)
-        for linear in self.mlp:
-            embedding = linear(self._dropout(hidden, rng))
-            hidden = embedding.relu()
-        return self.head(self._dropout(hidden, rng))[:, 0], embedding
+        is_linear = self.architecture.linear_mlp
+        hidden = hidden if is_linear else self._dropout(hidden, rng)
+        for layer in self.mlp:
+            embedding = layer(hidden)
+            hidden = self._dropout(embedding if is_linear else embedding.relu(), rng)
+        return self.head(hidden)[:, 0], embedding
 
     def _dropout(self, x: Tensor, rng: np.random.Generator | None) -> Tensor:
         rate = self.architecture.dropout
@@ -104,8 +110,21 @@ def _thinned(batch: Batch, rate: float, rng: np.random.Generator) -> Batch:
     return replace(batch, pairs=pairs, weight=weight)
 
 
-def _pooled(batch: Batch, kept: np.ndarray) -> Batch:
+def _without_nodes(
+    x: Tensor, batch: Batch, rate: float, rng: np.random.Generator
+) -> tuple[Tensor, Batch]:
+    """The authors' dropout. They drop each direction of an edge and then mirror what is left, so
+    an edge goes at the rate's square. A graph that would lose all its nodes keeps them.
+    """
+    kept = rng.random(len(batch.nodes), np.float32) >= rate
+    kept |= np.repeat(~np.logical_or.reduceat(kept, batch.starts[:-1]), np.diff(batch.starts))
+    alive = rng.random(len(batch.pairs), np.float32) >= rate**2
+    rows = torch.as_tensor(np.flatnonzero(kept), device=x.device)
+    return x.index_select(0, rows), _pooled(batch, kept, alive)
+
+
+def _pooled(batch: Batch, kept: np.ndarray, alive: np.ndarray | None = None) -> Batch:
     count = np.cumsum(kept, dtype=np.int32)
-    alive = np.ones(len(batch.pairs), bool)
+    alive = np.ones(len(batch.pairs), bool) if alive is None else alive
     edges = kernels.surviving_edges(batch.pairs, batch.weight, count * kept - 1, alive)
     return Batch(batch.nodes[kept], np.r_[0, count[batch.starts[1:] - 1]].astype(np.int64), *edges)

@@ -17,7 +17,7 @@ from cellecm_core.analyses.survival.staging import stage_coding
 from cellecm_core.models.matching import graph_card
 from cellecm_core.models.store import StoredModel
 
-CARD_VERSION = 1
+CARD_VERSION = 2
 
 
 def pack_model(run: CrossValidation, variants: dict[str, Variant]) -> StoredModel:

@@ -10,6 +10,7 @@ from cellecm_core.analyses.survival.fusion import Fusion, risk_groups
 from cellecm_core.analyses.survival.higine import apply_core, apply_window
 from cellecm_core.analyses.survival.node_features import CellFeatures, cell_features
 from cellecm_core.analyses.survival.packing import CARD_VERSION
+from cellecm_core.analyses.survival.recipes import Recipe
 from cellecm_core.analyses.survival.settings import SurvivalSettings
 from cellecm_core.analyses.survival.staging import stage_table
 from cellecm_core.analyses.survival.tissue import Tissue
@@ -27,7 +28,7 @@ def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
     """By `subject`: the tissue's `risk` and its `group`; then, where the study has the model's
     clinical columns, `risk_with_stage` and so on. `attrs["notes"]` says what was missing.
     """
-    if model.card.get("survival_format") != CARD_VERSION:
+    if model.card.get("survival_format") not in (1, CARD_VERSION):
         raise InputError("This model was saved by another release of CellECM. Train it again.")
     settings, design = SurvivalSettings.recorded(model.card["settings"]), study.design
     subjects = design.all_subjects[design.all_subjects.isin(design.subject[rois_with_cells(study)])]
@@ -73,11 +74,16 @@ def _ensemble_risk(
         own = (key for key in model.arrays if key.startswith(prefix))
         return {key.removeprefix(prefix): model.arrays[key] for key in own}
 
+    def recipe(own: Recipe) -> Recipe:
+        if model.card["survival_format"] == 1:  # Its MLPs had ReLU in both presets.
+            own = replace(own, architecture=replace(own.architecture, linear_mlp=False))
+        return own.weighted(settings.edge_weights)
+
     def score(member: int) -> np.ndarray:
-        fit = apply_window(tissue, arrays(f"{name}/{member}/window/"), settings.edge_weights)
+        fit = apply_window(tissue, arrays(f"{name}/{member}/window/"), recipe(tissue.preset.window))
         if settings.hierarchy:
             weights = arrays(f"{name}/{member}/core/")
-            fit = apply_core(tissue, weights, settings.edge_weights, fit, clinical)
+            fit = apply_core(tissue, weights, recipe(tissue.preset.core), fit, clinical)
         centre, spread = model.arrays[f"{name}/{member}/risk_scale"]
         return (fit.patient_risk - centre) / spread
 

@@ -20,7 +20,6 @@ from cellecm_core.stats.scores import label_auroc
 
 Weights = dict[str, np.ndarray]
 
-_EPOCH_DECAY = 0.96
 # Larger batches are taken in parts, with summed gradients, which bounds the memory.
 _MOST_NODES = 140_000
 
@@ -108,11 +107,9 @@ def train(
     )
     epochs = _cox_rounds if recipe.loss == "cox" else _label_rounds
     checked = np.flatnonzero(validation[examples.source.patient])
-    best, best_auroc = None, -np.inf
+    best, best_auroc, aurocs = None, -np.inf, []
     for number, steps in enumerate(epochs(examples, recipe, outcomes, training, rng)):
-        linear = recipe.schedule == "linear"
-        left = 1 - number / recipe.rounds if linear else _EPOCH_DECAY**number
-        optimiser.param_groups[0]["lr"] = recipe.rate * left
+        optimiser.param_groups[0]["lr"] = recipe.rate_at(number)
         network.train()
         for parts in steps:
             optimiser.zero_grad()
@@ -123,8 +120,9 @@ def train(
             risk = examples.source.patient_means(
                 infer(network, examples, recipe, checked)[0], checked
             )
-            reached = label_auroc(outcomes.short[validation], risk[validation])
-            if reached > best_auroc:
+            aurocs.append(label_auroc(outcomes.short[validation], risk[validation]))
+            reached = float(np.mean(aurocs[-recipe.smoothing :]))
+            if number >= recipe.first_kept and reached >= best_auroc:
                 best, best_auroc = weights_of(network), reached
     return best or weights_of(network)
 
