@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.features.comparison import compare_conditions
-from cellecm_core.analyses.interactions.measure import PAIR, contact_features, measure_interactions
+from cellecm_core.analyses.interactions.contacts import PAIR
+from cellecm_core.analyses.interactions.measure import measure_interactions
 from cellecm_core.analyses.recovery.recover import recover_regions
 from cellecm_core.graph.neighbours import nearest
 from cellecm_core.simulate.four_regions import four_regions_cohort
 from cellecm_core.simulate.lung import demo_cohort, lung_cohort
-from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.fdr import ALPHA
 
 CLUMP_UM = 60
@@ -82,9 +82,7 @@ def false_difference_rates(study, result, splits, seed):
     def compared():
         groups = dict(zip(rng.permutation(subjects), "ab" * len(subjects), strict=False))
         split = replace(study, samples=study.samples.assign(g=study.samples["subject"].map(groups)))
-        return compare_conditions(
-            split.choosing(by="g"), contact_features(result.table), enrichment
-        ).tests
+        return compare_conditions(split.choosing(by="g"), result.features).tests
 
     return _rates(compared() for _ in range(splits))
 

@@ -8,6 +8,7 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from scipy.special import ndtri
 
 MOST_EXACT_SUBJECTS = 30
 
@@ -33,6 +34,28 @@ def rank_test(
     variance = np.square(signed).sum() / 4 + (n * m / (n + m - 1) * pooled.var() if n * m else 0)
     excess = max(abs(statistic - mean) - 1, 0)  # Half a rank corrects for continuity.
     return (math.erfc(excess / math.sqrt(2 * variance)) if variance else 1.0), smallest
+
+
+def rank_shift(
+    differences: np.ndarray, reference: np.ndarray, other: np.ndarray, alpha: float
+) -> tuple[float, float, float]:
+    """The shift at which `rank_test` sees no difference (Hodges-Lehmann), and its interval.
+
+    The statistic counts the shifts below that exceed 0, so the interval is a pair of them. It is
+    endless where these subjects can give no p under `alpha`.
+    """
+    pairs, n, m = len(differences), len(other), len(reference)
+    averages = (differences[:, None] + differences)[np.triu_indices(pairs)] / 2
+    shifts = np.sort(np.concatenate([averages, (other[:, None] - reference).ravel()]))
+    if max(pairs, n + m) <= MOST_EXACT_SUBJECTS:
+        ranks = (tuple(range(1, size + 1)) for size in (pairs, n + m))
+        chances = _exact_null(next(ranks), next(ranks), n)[n * (n + 1) // 2 :]
+        outside = int((chances.cumsum() < alpha / 2).sum())
+    else:
+        variance = pairs * (pairs + 1) * (2 * pairs + 1) / 24 + n * m * (n + m + 1) / 12
+        outside = math.ceil(len(shifts) / 2 - 0.5 + ndtri(alpha / 2) * math.sqrt(variance))
+    low, high = (shifts[outside - 1], shifts[-outside]) if outside > 0 else (-np.inf, np.inf)
+    return float(np.median(shifts)), low, high
 
 
 def _doubled_ranks(values: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ class DesignSettings(Settings):
     by: str = setting(
         "",
         "Compare by",
-        "The sample column whose conditions are compared; else the likeliest one, if any.",
+        "The sample column of conditions, or of numbers such as age; else the likeliest one.",
         metavar="COLUMN",
     )
     reference: str = setting(
@@ -28,6 +28,13 @@ class DesignSettings(Settings):
     )
     covariates: tuple[str, ...] = setting(
         (), "Covariates", "Further columns to adjust for, such as age and sex.", metavar="A,B"
+    )
+    rank_test: bool = setting(
+        False,
+        "Rank test",
+        "Compares ranks instead of fitting a linear model. It needs 4 subjects a side or more, "
+        "and adjusts for nothing.",
+        before=True,
     )
     batch: str = setting(
         "", "Batch", "The column that says which ROIs were stained together.", metavar="COLUMN"

@@ -83,6 +83,20 @@ class Design:
         chosen = self.choices.by.strip()
         return self.name(chosen) if chosen else next(iter(self.groupings), "")
 
+    @cached_property
+    def is_trend(self) -> bool:
+        """Whether the compared column is a quantity, such as age, and not a set of conditions."""
+        return bool(self.by) and self.is_quantity(self.by)
+
+    def is_quantity(self, name: str) -> bool:
+        """Numbers that were declared so, or are too many for groups, or mostly stand alone."""
+        column = self.column(name)
+        if column.kind != "number" or len(column.levels) <= 2:
+            return False
+        declared = self.column_choices.get(column.name, ColumnChoice()).kind == "number"
+        subjects = self.subject.groupby(column.texts).nunique().drop("", errors="ignore")
+        return declared or len(column.levels) > MOST_LEVELS or (subjects == 1).mean() > 0.5
+
     def compared(self, column: Column) -> Column:
         """A column whose levels are compared, with the chosen reference first."""
         if (reference := self.choices.reference) and column.level(reference) not in column.levels:
@@ -97,11 +111,13 @@ class Design:
         if not self.by:
             return None
         column = self.column(self.by)
+        if self.is_trend:
+            return column
         if not 2 <= len(column.levels) <= MOST_LEVELS:
             raise InputError(
                 f"'{column.name}' cannot be compared: it has {len(column.levels)} different values "
                 f"({listing(column.levels)}). Compare by a column with 2 to {MOST_LEVELS} "
-                f"conditions."
+                f"conditions, or with numbers."
             )
         return self.compared(column)
 

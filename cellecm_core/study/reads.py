@@ -35,9 +35,8 @@ def comparison(study: Study, settings: Settings) -> Digests:
     """All that a comparison between conditions takes from the design."""
     design, choices = study.design, study.choices
     names = filter(None, [design.by, choices.pairing, choices.batch, *choices.covariates])
-    roles = digest_of(
-        design.by, choices.reference, choices.pairing, choices.batch, choices.covariates
-    )
+    given = choices.reference, choices.pairing, choices.batch, choices.covariates
+    roles = digest_of(design.by, design.is_trend, choices.rank_test, *given)
     return subjects(study, settings) | sheet_columns(study, names) | {"comparison": roles}
 
 

@@ -24,7 +24,10 @@ def study_of(subjects, conditions):
 
 
 def compared(subjects, conditions, values):
-    study, values = study_of(subjects, conditions), np.array([values], float)
+    study, values = (
+        study_of(subjects, conditions).choosing(rank_test=True),
+        np.array([values], float),
+    )
     keys = feature_keys("marker", ["f"], name="f")
     return compare_conditions(study, Features(keys, study.rois, values, np.ones_like(values)))
 

@@ -79,7 +79,7 @@ def test_cells_only_with_and_without_conditions(save, small_lung_folder, tmp_pat
     saved = save(folder)
     for name in ("niches", "interactions"):
         text = text_of(open_page(name, saved))
-        assert ("too few subjects" if conditions else "no column of conditions") in text
+        assert ("b against a" if conditions else "no column of conditions") in text
     check_sensitivity(open_saved(saved), SensitivitySettings())
     assert "nearby" in choose(open_page("tune", saved), "Tune", "sensitivity").split("**")[1]
 
@@ -120,7 +120,7 @@ def test_coded_figures_name_no_roi_or_subject(small_lung):
             )
         assert not [subject for subject in small_lung.samples["subject"] if subject in text]
     assert "shifted" in interactions.measure_interactions_methods(result)
-    assert "Mann-Whitney" in niches.find_niches_methods(find_niches(small_lung))
+    assert "moderated variance" in niches.find_niches_methods(find_niches(small_lung))
 
 
 def click_cell(tab, column, columns, row, rows):

@@ -94,16 +94,30 @@ def typical_rois(values: pd.DataFrame, style: Style, column: str, contrast: Cont
 def comparison_methods(comparison: Comparison, measure: str) -> str:
     if not comparison.column:
         return ""
-    paired = comparison.tests["n_paired"].any()
-    test = "the Mann-Whitney test"
-    if paired:
-        test = (
-            "a rank test that adds the signed ranks of subjects measured in both conditions to the "
-            "rank sum of the others"
+    paired, adjusted = bool(comparison.tests["n_paired"].any()), comparison.adjusted_for
+    compared = f"compared between the levels of {comparison.column}"
+    compared += f" ({', '.join(comparison.conditions)})"
+    if comparison.is_trend:
+        compared = f"regressed on {comparison.column}"
+    if comparison.by_ranks:
+        test = "the Mann-Whitney test" + (
+            ", to which the signed ranks of subjects measured in both conditions were added"
+            * paired
         )
-    return (
-        f" {measure} were pooled over each subject's ROIs and compared between the levels of "
-        f"{comparison.column} ({', '.join(comparison.conditions)}) with {test}, two-sided and "
-        "exact for up to 30 subjects. The Benjamini-Hochberg procedure was applied across all of "
-        "these comparisons."
+        test += ", two-sided and exact for up to 30 subjects; effects are Hodges-Lehmann shifts"
+    else:
+        test = "a linear model of their log2, with precision weights and moderated variance"
+        test += " (Smyth 2004)" + f", adjusted for {', '.join(adjusted)}" * bool(adjusted)
+        test += paired * (
+            ". Matched subjects were compared within their sets, and that estimate was combined "
+            "by inverse variance with any from unmatched ones"
+        )
+    shared = ", with an equal part of the error rate for each family of measures"
+    return " ".join(
+        [
+            f" {measure} were pooled over each subject's ROIs and {compared} with {test}.",
+            "The Benjamini-Hochberg procedure was applied across all of these comparisons"
+            f"{shared * (comparison.keys['family'].nunique() > 1)}.",
+            *comparison.notes,
+        ]
     )

@@ -1,5 +1,7 @@
 """Interactions as an analysis, and the permutation tests under it."""
 
+import pandas as pd
+
 from cellecm_core.analyses.declaration import Analysis, always_quick
 from cellecm_core.analyses.interactions.figures import (
     measure_interactions_figures,
@@ -34,6 +36,17 @@ def _summary(result: Interactions) -> str:
     )
 
 
+def _tables(result: Interactions) -> dict[str, pd.DataFrame]:
+    tests, members = result.comparison.tests, result.members
+    rows = [(name, label) for name, labels in members.items() for label in labels]
+    mixing = {
+        "mixing": tests[tests["family"] == "mixing"],
+        "compartments": pd.DataFrame(rows, columns=["compartment", "label"]),
+    }
+    contacts = tests[tests["family"] == "contact"]
+    return {"interactions": result.table, "comparison": contacts, **(mixing if members else {})}
+
+
 PERMUTATIONS = Analysis(
     id="permutations",
     title="Permutation tests",
@@ -50,9 +63,9 @@ INTERACTIONS = Analysis(
     step=measure_interactions,
     is_quick=always_quick,
     needs=lambda settings: [PERMUTATIONS],
-    tables=lambda result: {"interactions": result.table, "comparison": result.comparison.tests},
+    tables=_tables,
     summary=_summary,
-    features=lambda study, settings: contact_features(permutation_tests(study, settings)),
+    features=contact_features,
     figures=measure_interactions_figures,
     methods=measure_interactions_methods,
     in_report="is quick",

@@ -9,6 +9,7 @@ from PIL import ImageColor
 
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.figures import Contrast
+from cellecm_core.analyses.interactions.contacts import PAIR
 from cellecm_core.analyses.interactions.heatmaps import (
     BLOCKS,
     TOO_RARE,
@@ -18,12 +19,12 @@ from cellecm_core.analyses.interactions.heatmaps import (
     difference_heatmap,
     in_block,
 )
-from cellecm_core.analyses.interactions.measure import FEWEST_CONTACTS, PAIR, Interactions
+from cellecm_core.analyses.interactions.measure import FEWEST_CONTACTS, Interactions
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.plotting.chart import Chart, label_axis, new_figure
 from cellecm_core.plotting.style import GREY, Style, plotly_text
 from cellecm_core.plotting.tissue import Links, Marks, TissueView, graph_panel, label_marks
-from cellecm_core.stats.enrichment import LOWEST_EFFECT
+from cellecm_core.stats.enrichment import LOWEST_EFFECT, enrichment
 from cellecm_core.stats.fdr import ALPHA
 
 _HIGHLIGHTS = ("#ff0a78", "#0a64ff", "#00b32c")
@@ -48,6 +49,8 @@ def strongest_pair(result: Interactions, block: str, contrast: Contrast) -> Pair
 def pair_chart(result: Interactions, style: Style, pair: Pair, contrast: Contrast) -> Chart:
     comparison = result.comparison
     subjects = shared.coded_subjects(rows_of(comparison.subjects, pair), style)
+    subjects = subjects[subjects["family"] == "contact"]
+    subjects = subjects.assign(value=enrichment(subjects["value"]))
     conditions = comparison.conditions or ("",)
     figure = new_figure("", "log₂ (observed / expected)", 330, showlegend=False)
     places = subjects["condition"].map(conditions.index)

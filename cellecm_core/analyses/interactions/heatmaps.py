@@ -8,7 +8,8 @@ import plotly.graph_objects as go
 
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.figures import Contrast
-from cellecm_core.analyses.interactions.measure import FEWEST_CONTACTS, PAIR, Interactions
+from cellecm_core.analyses.interactions.contacts import PAIR
+from cellecm_core.analyses.interactions.measure import FEWEST_CONTACTS, Interactions
 from cellecm_core.plotting.chart import DIVERGING, Chart
 from cellecm_core.plotting.heatmaps import heatmaps
 from cellecm_core.plotting.style import EDGE_NAMES, Style, condition_name, plotly_text
@@ -123,6 +124,7 @@ def roi_heatmaps(
 
 def in_block(table: pd.DataFrame, result: Interactions, block: str) -> pd.DataFrame:
     sources, targets = block_labels(result, block)
+    table = table[table["family"] == "contact"] if "family" in table else table
     return table[table["from_label"].isin(sources) & table["to_label"].isin(targets)]
 
 

@@ -1,17 +1,24 @@
 """Who sits next to whom more or less than by chance, and what differs between conditions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.features.comparison import Comparison, compare_conditions, with_samples
-from cellecm_core.analyses.features.table import Features, feature_keys
+from cellecm_core.analyses.features.table import Features
+from cellecm_core.analyses.features.units import units_of
+from cellecm_core.analyses.interactions.contacts import (
+    PAIR,
+    Contacts,
+    check_label_count,
+    count_contacts,
+    pair_keys,
+)
 from cellecm_core.analyses.interactions.groups import with_groups
-from cellecm_core.analyses.interactions.permutation import MOST_LABELS, roi_measures
+from cellecm_core.analyses.interactions.permutation import roi_measures
 from cellecm_core.analyses.interactions.settings import InteractionSettings, PermutationSettings
-from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.model import RoiGraph
@@ -20,9 +27,9 @@ from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.fdr import ALPHA, benjamini_hochberg
 from cellecm_core.study import Study, reads
 
-PAIR = ("from_label", "to_label")
 # Where chance gives fewer contacts than this, a ratio says more of abundance than of preference.
 FEWEST_CONTACTS = 3
+UNMEASURED = "These two never meet, share cells, or are whole compartments, which mixing compares"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +39,8 @@ class Interactions:
         and condition. An untestable pair has NaN and a `reason`. `ratio` is observed / expected,
         and NaN also where the labels are too rare for it; `effect` is its `enrichment`.
     cell_types: with any named groups after them.
-    comparison: of the `enrichment` of each subject's mean ratio.
+    features: what was compared: `contact` for each ordered pair, and any `mixing`.
+    members: the labels behind each name of a compartment or group.
     """
 
     settings: InteractionSettings
@@ -40,6 +48,8 @@ class Interactions:
     ecm_labels: tuple[str, ...]
     table: pd.DataFrame
     comparison: Comparison
+    features: Features
+    members: dict[str, tuple[str, ...]]
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -48,38 +58,57 @@ class Interactions:
 
 @step(version=2, reads=(reads.type_groups,), needs=(build_graphs,))
 def permutation_tests(study: Study, settings: PermutationSettings) -> pd.DataFrame:
-    if len(study.cell_types) > MOST_LABELS:
-        raise InputError(
-            f"There are {len(study.cell_types):,} cell types, and the limit is {MOST_LABELS}. "
-            "Check that the cell type column is the right one."
-        )
+    check_label_count(study)
     return permutation_table(RoiGraphs.of(study, settings.graphs), settings)
 
 
-@step(version=2, reads=(reads.comparison,), needs=(permutation_tests,))
+@step(
+    version=3, reads=(reads.comparison,), needs=(permutation_tests, count_contacts), on_disk=False
+)
 def measure_interactions(study: Study, settings: InteractionSettings) -> Interactions:
     """The permutation test of every pair of labels in every ROI, compared between conditions."""
-    study.design.condition()  # A column that cannot be compared fails before the long part.
-    return interactions_from(study, permutation_tests(study, settings), settings)
-
-
-def interactions_from(
-    study: Study, tests: pd.DataFrame, settings: InteractionSettings
-) -> Interactions:
-    comparison = compare_conditions(study, contact_features(tests), enrichment)
+    units_of(study)  # A design that cannot be compared fails before the long part.
+    tests, features = permutation_tests(study, settings), contact_features(study, settings)
     labels = tuple(tests["from_label"].cat.categories)
     n_cells = len(study.cell_types) + len(study.type_groups)
+    members = count_contacts(study, settings).members if settings.chance == "compartments" else {}
+    comparison = compare_contacts(study, features)
     table = with_samples(tests, study)
-    return Interactions(settings, labels[:n_cells], labels[n_cells:], table, comparison)
+    cells, matrix = labels[:n_cells], labels[n_cells:]
+    return Interactions(settings, cells, matrix, table, comparison, features, members)
 
 
-def contact_features(tests: pd.DataFrame) -> Features:
-    """Each ordered pair's observed / expected. ROIs with enough contacts count equally."""
+def contact_features(study: Study, settings: InteractionSettings) -> Features:
+    contacts = count_contacts(study, settings)
+    if settings.chance == "compartments":
+        return contacts.features
+    return permuted_features(permutation_tests(study, settings), contacts, settings)
+
+
+def compare_contacts(study: Study, features: Features) -> Comparison:
+    """`compare_conditions`, with the reason for pairs that no ROI measures."""
+    comparison = compare_conditions(study, features)
+    unmeasured = np.tile(~features.weight.any(axis=1), len(comparison.contrasts))
+    reason = comparison.tests["reason"].mask(unmeasured, UNMEASURED)
+    return replace(comparison, tests=comparison.tests.assign(reason=reason))
+
+
+def permuted_features(
+    tests: pd.DataFrame, contacts: Contacts, settings: InteractionSettings
+) -> Features:
+    """Each ordered pair's observed / expected, as the per-ROI test has them."""
     rois = tuple(tests["roi"].cat.categories)
-    ratio = tests["ratio"].to_numpy().reshape(len(rois), -1).T
-    pairs = tests[list(PAIR)].iloc[: len(ratio)]
-    names = pairs["from_label"].astype(str) + ">" + pairs["to_label"].astype(str)
-    return Features(feature_keys("contact", names, **pairs), rois, ratio, 1.0 * np.isfinite(ratio))
+    ratio, observed, expected = (
+        tests[name].to_numpy().reshape(len(rois), -1).T
+        for name in ("ratio", "observed", "expected")
+    )
+    pairs = list(tests[list(PAIR)].iloc[: len(ratio)].itertuples(index=False, name=None))
+    keys = pair_keys("contact", pairs, symmetric=settings.method == "classic")
+    if settings.chance == "roi-mean":
+        return Features(keys.assign(scale="log ratio"), rois, ratio, 1.0 * np.isfinite(ratio))
+    # Edges by chance say how much an ROI counts, whichever way its contacts are counted.
+    weight = np.where(expected > 1e-9, contacts.by_roi_chance, 0)
+    return Features(keys, rois, observed / np.where(weight > 0, expected, np.nan), weight)
 
 
 def permutation_table(cohort: RoiGraphs, settings: PermutationSettings) -> pd.DataFrame:

@@ -13,7 +13,6 @@ from cellecm_core.analyses.interactions.settings import PermutationSettings
 from cellecm_core.analyses.interactions.tally import contacts, label_counts
 from cellecm_core.graph.model import RoiGraph
 
-MOST_LABELS = 200
 MEASURES = ("observed", "expected", "sd", "p_gt", "p_lt")
 
 # (A, B, draw) numerators and denominators, and whether the draw has both labels.

@@ -33,3 +33,11 @@ class PermutationSettings(Settings):
 
 class InteractionSettings(PermutationSettings):
     by: str = DesignSettings.shared("by")
+    rank_test: bool = DesignSettings.shared("rank_test")
+    chance: Literal["compartments", "roi", "roi-mean"] = setting(
+        "compartments",
+        "Chance between conditions",
+        "compartments allows for how much tumour, stroma or follicle an ROI has. roi pools the "
+        "per-ROI test's values, which change with composition; roi-mean averages their ratios.",
+        before="roi-mean",
+    )

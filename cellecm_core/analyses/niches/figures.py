@@ -81,9 +81,7 @@ def proportion_chart(niches: Niches, style: Style, contrast: Contrast) -> Chart:
             showarrow=False,
             font_size=12 if len(niches.labels) < 7 else 9,
         )
-    tested = (
-        f" q is from a rank test of {shared.contrast_name(comparison.column, contrast)}, after FDR."
-    )
+    tested = f" q is for {shared.contrast_name(comparison.column, contrast)}, after FDR."
     return Chart(
         f"Niche proportions by {comparison.column or 'subject'}",
         "A point is a subject, with its ROIs pooled, and a bar the mean."
@@ -97,7 +95,7 @@ def comparison_table(niches: Niches, style: Style) -> Chart:
     tests = niches.comparison.tests
     return Chart(
         "Tests of niche proportions",
-        "The effect is the mean proportion in the condition less that in the reference.",
+        "The effect and its 95% interval are the condition less the reference, on the row's scale.",
         None,
         tests.assign(niche=tests["niche"].astype(str).map(style.name)),
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cellecm_core.analyses.features.comparison import Comparison, compare_conditions, with_samples
 from cellecm_core.analyses.features.table import Features, feature_keys
+from cellecm_core.analyses.features.units import units_of
 from cellecm_core.analyses.niches.settings import NicheFitSettings, NicheSettings
 from cellecm_core.analyses.niches.space import NicheSpace, group_sums, immune_types, niche_space
 from cellecm_core.engine.digests import array_digest
@@ -67,10 +68,10 @@ def fit_niches(study: Study, settings: NicheFitSettings) -> NicheFit:
         return niches_in(study, space, settings)
 
 
-@step(version=2, reads=(reads.comparison,), needs=(fit_niches,), on_disk=False)
+@step(version=3, reads=(reads.comparison,), needs=(fit_niches,), on_disk=False)
 def find_niches(study: Study, settings: NicheSettings) -> Niches:
     """Interaction-Defined Immune Niches, or the niches of any other `types`."""
-    study.design.condition()  # A column that cannot be compared fails before the long part.
+    units_of(study)  # A design that cannot be compared fails before the long part.
     fit = fit_niches(study, settings)
     proportions = with_samples(_shares(fit.cells, "roi", "niche", "proportion"), study)
     comparison = compare_conditions(study, fit.features())

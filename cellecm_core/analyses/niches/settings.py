@@ -8,7 +8,7 @@ from cellecm_core.engine.settings import Settings, setting
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study.choices import DesignSettings
 
-MOST_NICHES = 12
+MOST_NICHES = 30
 GRAPH_NAMES = {"cell-ecm": "Cell-ECM graph", "cell": "Cell graph"}
 
 
@@ -22,7 +22,7 @@ class CommunitySettings(Settings):
     clustering: Literal["neighbourhood", "lisa", "spectral", "leiden"] = setting(
         "neighbourhood",
         "Clustering",
-        "neighbourhood clusters counts of neighbours; lisa, local enrichment within radii; "
+        "neighbourhood clusters who the neighbours are; lisa, local enrichment within radii; "
         "spectral and leiden cut each ROI's graph into communities and cluster those.",
     )
     parts: int = setting(
@@ -44,6 +44,16 @@ class NicheSpaceSettings(CommunitySettings):
         "The cell types or groups to sort into niches, or all; else the immune types.",
         metavar="A,B|all",
     )
+    neighbours: Literal["nearest", "graph"] = setting(
+        "nearest",
+        "Neighbours",
+        "nearest takes the types' shares among a fixed number of nearest cells. graph counts "
+        "edges, as the paper does, so that denser tissue alone makes another niche.",
+        before="graph",
+    )
+    n_nearest: int = setting(
+        10, "Nearest cells", "How many cells make a neighbourhood.", low=3, high=50
+    )
     radii_um: tuple[Annotated[float, Field(ge=1, le=200)], ...] = setting(
         (10.0, 20.0, 50.0),
         "Radii",
@@ -58,3 +68,4 @@ class NicheFitSettings(NicheSpaceSettings):
 
 class NicheSettings(NicheFitSettings):
     by: str = DesignSettings.shared("by")
+    rank_test: bool = DesignSettings.shared("rank_test")

@@ -16,6 +16,7 @@ from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.neighbours import nearest
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.study import Study, reads
 from cellecm_core.study.names import find_name
@@ -84,11 +85,16 @@ def space_in(
         neighbours = neighbour_counts(graph)[cells, : len(labels)].clip(max=255).astype(np.uint8)
         if settings.clustering == "lisa":
             return rows, neighbours, local_l(graph, cells, len(labels), settings.radii_um)
+        own: np.ndarray = neighbours
+        if settings.neighbours == "nearest":
+            shares = nearest_shares(graph, len(study.cell_types), settings.n_nearest)[cells]
+            matrix = neighbours[:, len(study.cell_types) :] / np.float32(settings.graphs.n_edge)
+            own = np.hstack([shares, matrix])
         if not communities:
-            return rows, neighbours
+            return rows, neighbours, own
         community = np.unique(communities[graph.roi][cells], return_inverse=True)[1]
         sizes = np.bincount(community)
-        means = group_sums(neighbours, community, len(sizes)) / sizes[:, None]
+        means = group_sums(own, community, len(sizes)) / sizes[:, None]
         return rows, neighbours, means.astype(np.float32)[community]
 
     parts = cohort.sparing("dmax_ee_um").map(describe, "Describing neighbourhoods")
@@ -103,6 +109,15 @@ def neighbour_counts(graph: RoiGraph) -> np.ndarray:
     cell, other = np.concatenate([pairs, pairs[:, ::-1], graph.edges["cell-ecm"]]).T
     slots = cell.astype(np.int64) * size + graph.label[other]
     return np.bincount(slots, minlength=graph.n_cells * size).reshape(-1, size)
+
+
+def nearest_shares(graph: RoiGraph, n_types: int, count: int) -> np.ndarray:
+    """(cell, type) shares among the nearest cells at any distance, which density cannot change."""
+    found = nearest(graph.xy_um[: graph.n_cells], None, count)
+    cell, rank = np.nonzero(found >= 0)
+    slots = cell * n_types + graph.label[found[cell, rank]]
+    counts = np.bincount(slots, minlength=graph.n_cells * n_types).reshape(-1, n_types)
+    return (counts / counts.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
 
 
 def group_sums(values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:

@@ -8,11 +8,12 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from cellecm_core.analyses.features.comparison import compare_conditions, subject_summary
+from cellecm_core.analyses.interactions.contacts import PAIR, contacts_in
 from cellecm_core.analyses.interactions.measure import (
-    PAIR,
-    interactions_from,
+    compare_contacts,
     measure_interactions,
     permutation_table,
+    permuted_features,
 )
 from cellecm_core.analyses.niches.communities import (
     COMMUNITY_METHODS,
@@ -31,6 +32,7 @@ from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.settings import MOST_CLUSTERS, ClusterSettings, GraphSettings
 from cellecm_core.stats.agreement import contingency
+from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
 
@@ -80,14 +82,14 @@ def nearby_settings(settings: GraphSettings, k_ecm: int | None) -> dict[str, dic
     return variants
 
 
-@step(version=2, needs=(find_niches, measure_interactions))
+@step(version=3, needs=(find_niches, measure_interactions))
 def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivity:
     """Repeats interactions and niches under each variant, and keeps no graph in the cache."""
     check_niche_size(study, settings.niches)
     column = study.design.by if study.design.condition() else ""
     usual = RoiGraphs.of(study, settings.graphs).clusters
     variants = nearby_settings(settings.graphs, usual.k if usual else None)
-    pairs, niches, first_niches = [], [], None
+    pairs, niches, first_niches, compartments = [], [], None, None
     with stage("Trying nearby settings", len(variants)) as advance:
         for variant, change in variants.items():
             own = settings.but(**({"k_ecm": usual.k} if usual else {}) | change)
@@ -96,9 +98,18 @@ def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivit
                 patches = ecm_patches.cached(study, own) or ecm_patches.function(study, own.graphs)
                 clusters = relabelled(cluster_patches(patches, own.graphs), usual)
             cohort = RoiGraphs(study, clusters, own.graphs)
-            tests = permutation_table(cohort, own.interactions)
-            comparison = interactions_from(study, tests, own.interactions).comparison
-            found = comparison.tests if column else subject_summary(comparison, PAIR)
+            contacts = contacts_in(cohort, compartments)
+            features, compartments = contacts.features, contacts.compartments
+            if own.interactions.chance != "compartments":
+                tests = permutation_table(cohort, own.interactions)
+                features = permuted_features(tests, contacts, own.interactions)
+            comparison = compare_contacts(study, features)
+            found = comparison.tests
+            if not column:
+                subjects = comparison.subjects
+                subjects = subjects.assign(value=enrichment(subjects["value"]))
+                found = subject_summary(subjects, ["family", *PAIR])
+            found = found[found["family"] == "contact"]
             pairs.append(found.assign(variant=variant))
             if column and (refitted := _niches(cohort, own.niches)):
                 first_niches = first_niches or refitted

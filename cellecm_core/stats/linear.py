@@ -1,0 +1,156 @@
+"""One linear model for many features, with their variances moderated (Smyth 2004, as in limma)."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse, special
+
+_ALIASED = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """(feature,) effects, their standard errors and degrees of freedom; NaN where there is none."""
+
+    effect: np.ndarray
+    se: np.ndarray
+    df: np.ndarray
+
+    @property
+    def p(self) -> np.ndarray:
+        return 2 * special.stdtr(self.df, -np.abs(self.effect / self.se))
+
+    def margin(self, alpha: float) -> np.ndarray:
+        """Half the width of the interval, which excludes 0 exactly where p < alpha."""
+        return special.stdtrit(self.df, 1 - alpha / 2) * self.se
+
+    @classmethod
+    def combined(cls, parts: list[Self]) -> Self:
+        """Independent estimates, by inverse variance. The error and its degrees of freedom allow
+        for the weights being estimates too (Meier 1953).
+        """
+        if len(parts) == 1:
+            return parts[0]
+        precision = np.nan_to_num([part.se**-2 for part in parts])
+        total = np.where(precision.any(axis=0), precision.sum(axis=0), np.nan)
+        share, df = precision / total, np.nan_to_num([part.df for part in parts], nan=1)
+        effect = (share * np.nan_to_num([part.effect for part in parts])).sum(axis=0)
+        variance = (1 + 4 * (share * (1 - share) / df).sum(axis=0)) / total
+        return cls(effect, np.sqrt(variance), 1 / (share**2 / df).sum(axis=0))
+
+
+@dataclass(frozen=True, eq=False)
+class LinearFit:
+    """Of the last term. `effect` is NaN where the measured units cannot tell it from the others.
+
+    unscaled: the effect's variance, if the residual `variance` were 1.
+    log_det: of the weighted normal equations, for the restricted likelihood.
+    """
+
+    effect: np.ndarray
+    unscaled: np.ndarray
+    variance: np.ndarray
+    df: np.ndarray
+    log_det: np.ndarray
+
+    def moderated(self) -> Estimate:
+        """Each variance is drawn towards those of the other features, as far as they agree."""
+        prior, prior_df = variance_prior(self.variance, self.df)
+        if np.isinf(prior_df):
+            variance = np.full(len(self.df), prior)
+        else:
+            squares = self.df * np.nan_to_num(self.variance) + prior_df * prior
+            variance = squares / np.where(self.df + prior_df > 0, self.df + prior_df, np.nan)
+        se = np.sqrt(variance * self.unscaled)
+        known = (se > 0) & (self.df > 0)
+        df = np.minimum(self.df + prior_df, self.df.sum())
+        return Estimate(*(np.where(known, one, np.nan) for one in (self.effect, se, df)))
+
+
+def fit_linear(
+    values: np.ndarray,
+    terms: np.ndarray,
+    weights: np.ndarray | None = None,
+    blocks: np.ndarray | None = None,
+) -> LinearFit:
+    """Weighted least squares of (feature, unit) values, NaN where missing, on (unit, term) terms.
+
+    blocks: (unit,) each block, such as a pair, has an intercept of its own; else all share one.
+    """
+    measured = np.isfinite(values)
+    weights = measured * (1.0 if weights is None else np.nan_to_num(weights))
+    n_units, size = terms.shape
+    block = np.zeros(n_units, int) if blocks is None else np.unique(blocks, return_inverse=True)[1]
+    members = sparse.csr_array((np.ones(n_units), (np.arange(n_units), block)))
+    totals = weights @ members
+    shares = 1 / np.where(totals > 0, totals, np.inf)
+
+    def centred(rows: np.ndarray) -> np.ndarray:
+        return rows - ((weights * rows) @ members * shares)[:, block]
+
+    # Intercepts are absorbed and not fitted, so that a hundred pairs cost no more than one.
+    terms = terms - terms.mean(axis=0)
+    y = centred(np.where(measured, values, 0))
+    products = (terms[:, :, None] * terms[:, None]).reshape(n_units, -1)
+    normal = (weights @ products).reshape(-1, size, size)
+    lengths = normal.diagonal(axis1=1, axis2=2).copy()
+    sums = np.stack([weights @ (members * term[:, None]) for term in terms.T], axis=1)
+    normal -= (sums * shares[:, None]) @ sums.transpose(0, 2, 1)
+    coefficients, precisions = _solve(normal, (weights * y) @ terms, lengths)
+    residuals = y - centred(coefficients @ terms.T)
+    fitted = np.isfinite(precisions)
+    df = (weights > 0).sum(axis=1) - (totals > 0).sum(axis=1) - fitted.sum(axis=1)
+    variance = (weights * residuals**2).sum(axis=1) / np.where(df > 0, df, np.nan)
+    effect = np.where(fitted[:, -1], coefficients[:, -1], np.nan)
+    unscaled = np.where(fitted, 1 / precisions, np.nan)[:, -1]
+    pivots = np.hstack([np.where(fitted, precisions, 1), np.where(totals > 0, totals, 1)])
+    return LinearFit(effect, unscaled, variance, df, np.log(pivots).sum(axis=1))
+
+
+def variance_prior(variance: np.ndarray, df: np.ndarray) -> tuple[float, float]:
+    """The scaled inverse chi-square that the variances came from, by the moments of their logs."""
+    known = (df > 0) & np.isfinite(variance)
+    variance, half = variance[known], df[known] / 2
+    if len(variance) < 2:
+        return 0.0, 0.0
+    variance = np.maximum(variance, 1e-5 * (np.median(variance) or 1))
+    logs = np.log(variance) - special.digamma(half) + np.log(half)
+    excess = logs.var(ddof=1) - special.polygamma(1, half).mean()
+    if excess <= 0:
+        return float(variance.mean()), np.inf
+    prior_half = _inverse_trigamma(excess)
+    return np.exp(logs.mean() + special.digamma(prior_half)) / prior_half, 2 * prior_half
+
+
+def _solve(
+    normal: np.ndarray, right: np.ndarray, lengths: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Gaussian elimination of all features at once: (feature, term) coefficients and pivots.
+
+    A term that those before it already explain gets coefficient 0 and an infinite pivot.
+    """
+    size = right.shape[1]
+    pivots, coefficients = np.empty(right.shape), np.zeros(right.shape)
+    for at in range(size):
+        own, later = normal[:, at, at], slice(at + 1, None)
+        pivots[:, at] = np.where(own > _ALIASED * lengths[:, at], own, np.inf)
+        factors = normal[:, later, at] / pivots[:, at, None]
+        normal[:, later, later] -= factors[:, :, None] * normal[:, None, at, later]
+        right[:, later] -= factors * right[:, at, None]
+    for at in reversed(range(size)):
+        rest = (normal[:, at] * coefficients).sum(axis=1)
+        coefficients[:, at] = (right[:, at] - rest) / pivots[:, at]
+    return coefficients, pivots
+
+
+def _inverse_trigamma(value: float) -> float:
+    """Newton's method on 1 / trigamma, which is nearly a straight line."""
+    x = 0.5 + 1 / value
+    for _ in range(50):
+        trigamma = special.polygamma(1, x)
+        change = trigamma * (1 - trigamma / value) / special.polygamma(2, x)
+        x += change
+        if abs(change) < 1e-10 * x:
+            break
+    return float(x)
