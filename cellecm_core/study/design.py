@@ -95,7 +95,8 @@ class Design:
             return False
         declared = self.column_choices.get(column.name, ColumnChoice()).kind == "number"
         subjects = self.subject.groupby(column.texts).nunique().drop("", errors="ignore")
-        return declared or len(column.levels) > MOST_LEVELS or (subjects == 1).mean() > 0.5
+        stand_alone = len(column.levels) > 4 and bool((subjects == 1).mean() > 0.5)
+        return declared or len(column.levels) > MOST_LEVELS or stand_alone
 
     def compared(self, column: Column) -> Column:
         """A column whose levels are compared, with the chosen reference first."""

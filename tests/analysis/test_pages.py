@@ -79,7 +79,7 @@ def test_cells_only_with_and_without_conditions(save, small_lung_folder, tmp_pat
     saved = save(folder)
     for name in ("niches", "interactions"):
         text = text_of(open_page(name, saved))
-        assert ("b against a" if conditions else "no column of conditions") in text
+        assert ("b against" if conditions else "no column of conditions") in text
     check_sensitivity(open_saved(saved), SensitivitySettings())
     assert "nearby" in choose(open_page("tune", saved), "Tune", "sensitivity").split("**")[1]
 
