@@ -1,17 +1,28 @@
 """ECM clusters, fitted once for the cohort so that ECM-2 means the same in every ROI."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.progress import stage
+from cellecm_core.engine.settings import Settings
 from cellecm_core.engine.steps import step
-from cellecm_core.graph.patches import Lattice, Patches, ecm_patches
+from cellecm_core.graph.patches import (
+    FITTED_PATCHES,
+    Lattice,
+    Patches,
+    ceiling_of,
+    ecm_patches,
+    even_steps,
+    projection_order,
+)
 from cellecm_core.graph.settings import ClusterSettings
+from cellecm_core.graph.staining import Staining, Survey, ceilings_of
 from cellecm_core.stats.kmeans import (
     fit_centres,
     nearest_centre,
@@ -19,11 +30,11 @@ from cellecm_core.stats.kmeans import (
     silhouettes,
 )
 from cellecm_core.study import Study
+from cellecm_core.study.batches import read_batches, staining_units
 
 AUTO_K = range(2, 11)
-_FITTED_PATCHES = 30_000
+_USUAL_K = 4
 _BATCH = 200_000
-_PERCENTILE = 99.5
 # The dimmest cluster is real matrix if it is richer in some marker than another cluster by this
 # share of the marker's range, or reaches this share of the brightest raw intensity.
 _OWN_MARKER_SHARE = 0.15
@@ -36,7 +47,7 @@ _CLEAR_SIGNAL_SHARE = 0.8
 class EcmModel:
     """All that is needed to label the patches of any cohort with the same markers.
 
-    ceilings: (marker,) the raw intensity that percentile scaling maps to 1.
+    ceilings: (marker,) the intensity that is scaled to 1, after any correction for staining.
     centres: (1 + cluster, marker) in scaled units. Row 0 is background.
     """
 
@@ -48,6 +59,17 @@ class EcmModel:
     @property
     def labels(self) -> tuple[str, ...]:
         return tuple(f"ECM-{number}" for number in range(1, len(self.centres)))
+
+    def label_cohort(self, patches: Patches, staining: Staining | None) -> dict[str, np.ndarray]:
+        def label(roi: str) -> np.ndarray:
+            means = patches.means[roi]
+            if staining is None:
+                return self.label_patches(means)
+            height = max(1, _BATCH // means.shape[2])
+            bands = (slice(top, top + height) for top in range(0, means.shape[1], height))
+            return np.vstack([self.label_patches(staining.corrected(roi, means, b)) for b in bands])
+
+        return dict(zip(patches.means, map_tasks(label, patches.means), strict=True))
 
     def label_patches(self, means: np.ndarray) -> np.ndarray:
         """(row, column) cluster numbers for (marker, row, column) means; 0 is background."""
@@ -79,6 +101,7 @@ class EcmClusters:
     profiles: (1 + cluster, marker) mean intensity as a share of the marker's ceiling.
     has_background: whether one of the K clusters was dropped.
     silhouettes: by K, for each K that was tried.
+    staining: the correction, under the scaling that fits one.
     """
 
     model: EcmModel
@@ -88,6 +111,7 @@ class EcmClusters:
     has_background: bool
     k: int
     silhouettes: dict[int, float]
+    staining: Staining | None = None
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -105,24 +129,52 @@ class EcmClusters:
         return pd.concat([head, profiles], axis=1)
 
 
-@step(version=1, needs=(ecm_patches,))
+def _batch_reads(study: Study, settings: ClusterSettings) -> dict[str, str]:
+    return read_batches(study, settings) if settings.scaling == "fitted" else {}
+
+
+@step(version=1, reads=(_batch_reads,), needs=(ecm_patches,))
 def ecm_clusters(study: Study, settings: ClusterSettings) -> EcmClusters:
     """Clusters of a study that `has_ecm`, numbered by their strongest marker in panel order."""
     patches = ecm_patches(study, settings)
     with stage("Clustering patches"):
-        return cluster_patches(patches, settings)
+        return cluster_patches(patches, settings, staining_units(study))
 
 
-def cluster_patches(patches: Patches, settings: ClusterSettings) -> EcmClusters:
-    ceilings = np.array(
-        map_tasks(lambda marker: _ceiling(patches, marker), range(len(patches.markers))), np.float32
-    )
-    raw, scaled, empty = _sample(patches, ceilings, settings)
+def corrected_means(study: Study, settings: Settings | None = None) -> dict[str, np.ndarray]:
+    """By ROI, (marker, row, column) patch means without background and gain.
+
+    Under the scalings that fit neither, they are as measured. A step needs `ecm_clusters` for this.
+    """
+    staining, means = ecm_clusters(study, settings).staining, ecm_patches(study, settings).means
+    return {roi: staining.corrected(roi, own) if staining else own for roi, own in means.items()}
+
+
+def cluster_patches(
+    patches: Patches, settings: ClusterSettings, units: Mapping[str, str] | None = None
+) -> EcmClusters:
+    """`units` names each ROI's batch, as `staining_units` does; else each ROI is its own."""
     tried = list(AUTO_K) if settings.k_ecm == "auto" else [settings.k_ecm]
+    survey = Survey(patches, units or {}, settings.seed) if settings.scaling == "fitted" else None
+    gain_k = _USUAL_K if settings.k_ecm == "auto" else settings.k_ecm
+    if survey:
+        raw = survey.evened(gain_k)
+        ceilings = ceilings_of(raw)
+        scaled, empty = np.minimum(raw / ceilings, 1), np.zeros_like(ceilings)
+    else:
+        markers = range(len(patches.markers))
+        ceilings = np.array(map_tasks(partial(_ceiling, patches), markers), np.float32)
+        raw, scaled, empty = _sample(patches, ceilings, settings)
     fits = map_tasks(lambda k: fit_centres(scaled, k, settings.seed), tried)
     labelings = [nearest_centre(scaled, centres) for centres in fits]
     scores = silhouettes(scaled, labelings, settings.seed)
-    best = int(np.argmax(np.nan_to_num(scores, nan=-2)))
+    best, by_k = (
+        int(np.argmax(np.nan_to_num(scores, nan=-2))),
+        dict(zip(tried, scores, strict=True)),
+    )
+    if survey and tried[best] != gain_k:
+        chosen = cluster_patches(patches, settings.but(k_ecm=tried[best]), units)
+        return replace(chosen, silhouettes=by_k)
 
     used = np.unique(labelings[best])
     relative = np.clip(raw / ceilings, 0, 1)
@@ -138,13 +190,15 @@ def cluster_patches(patches: Patches, settings: ClusterSettings) -> EcmClusters:
     matrix = [number for number in range(len(centres)) if number != dimmest]
     order = [dimmest, *sorted(matrix, key=lambda n: (profiles[n].argmax(), -profiles[n].max()))]
 
-    model = EcmModel(patches.markers, settings.scaling, ceilings, centres[order])
-    maps = dict(
-        zip(patches.means, map_tasks(model.label_patches, patches.means.values()), strict=True)
-    )
-    by_k = dict(zip(tried, scores, strict=True))
+    # In single precision, as a stored model is read.
+    centres = centres[order].astype(np.float32) if survey else centres[order]
+    model = EcmModel(patches.markers, settings.scaling, ceilings, centres)
+    staining = survey.aligned(ceilings, centres) if survey else None
+    maps = model.label_cohort(patches, staining)
     profiles = _profiles(relative, model.label_rows(scaled), np.arange(len(order)))
-    return EcmClusters(model, patches.lattices, maps, profiles, has_background, tried[best], by_k)
+    return EcmClusters(
+        model, patches.lattices, maps, profiles, has_background, tried[best], by_k, staining
+    )
 
 
 def _profiles(relative: np.ndarray, labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -156,7 +210,7 @@ def _scaler(
     means: np.ndarray, scaling: str, ceilings: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
     """For one ROI's patch means, the map from raw (patch, marker) rows to scaled ones."""
-    if scaling == "percentile":
+    if scaling != "zscore":
         return lambda rows: np.clip(np.divide(rows, ceilings, order="C"), 0, 1)
     centre = np.array([plane.mean(dtype=np.float64) for plane in means])
     spread = np.array([plane.std(dtype=np.float64) or 1 for plane in means])
@@ -164,33 +218,22 @@ def _scaler(
 
 
 def _ceiling(patches: Patches, marker: int) -> float:
-    values = np.concatenate([means[marker].ravel() for means in patches.means.values()])
-    ceiling = np.percentile(values, _PERCENTILE, overwrite_input=True)
-    if ceiling <= 0 < values.max():  # A sparse channel: take the percentile of its signal.
-        ceiling = np.percentile(values[values > 0], _PERCENTILE)
-    return float(ceiling) if ceiling > 0 else 1.0
+    return ceiling_of(np.concatenate([means[marker].ravel() for means in patches.means.values()]))
 
 
 def _sample(
     patches: Patches, ceilings: np.ndarray, settings: ClusterSettings
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Raw and scaled rows to fit on, and the scaled value of a patch without signal.
-
-    Patches are taken at even steps along a seeded projection of their values. That is a stratified
-    sample, and one that does not depend on where in the image a patch lies.
-    """
+    """Raw and scaled rows to fit on, and the scaled value of a patch without signal."""
     total = sum(means[0].size for means in patches.means.values())
-    stride = math.ceil(total / _FITTED_PATCHES)
+    stride = math.ceil(total / FITTED_PATCHES)
     rng = np.random.default_rng(settings.seed)
     weights = rng.uniform(0.5, 1.5, len(ceilings)) / ceilings
     phase = rng.uniform()
 
     def draw(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = means.reshape(len(means), -1).T
-        order = np.argsort(
-            sum(weight * plane.ravel() for weight, plane in zip(weights, means, strict=True))
-        )
-        chosen = rows[order[int(phase * min(stride, len(rows))) :: stride]]
+        chosen = rows[even_steps(projection_order(means, weights), stride, phase)]
         with_empty = np.vstack([chosen, np.zeros_like(ceilings)])
         return chosen, _scaler(means, settings.scaling, ceilings)(with_empty)
 

@@ -10,11 +10,14 @@ import numpy as np
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
+from cellecm_core.graph.pixels import block_sums, without_hot_pixels
 from cellecm_core.graph.settings import PatchSettings
 from cellecm_core.study import RoiImage, Study, reads
 
 MOST_PATCH_VALUES = 1_000_000_000
 BAND_PIXELS = 60_000_000
+FITTED_PATCHES = 30_000
+_PERCENTILE = 99.5
 
 
 @dataclass(frozen=True)
@@ -64,45 +67,62 @@ class Patches:
 
 def block_means(plane: np.ndarray, side_px: int) -> np.ndarray:
     """Mean of each square block of a 2-D image, over those of its pixels that are finite."""
-    sums = _block_sums(plane, side_px)
+    sums = block_sums(plane, side_px)
     if np.isfinite(sums).all():
         heights, widths = (np.bincount(np.arange(length) // side_px) for length in plane.shape)
         counts = np.outer(heights, widths)
     else:
         measured = np.isfinite(plane)
-        sums = _block_sums(np.where(measured, plane, 0), side_px)
-        counts = np.maximum(_block_sums(measured, side_px), 1)
+        sums = block_sums(np.where(measured, plane, 0), side_px)
+        counts = np.maximum(block_sums(measured, side_px), 1)
     return (sums / counts).astype(np.float32)
 
 
-def channel_block_means(image: RoiImage, channels: Sequence[str], side_px: int) -> np.ndarray:
-    """(channel, row, column) block means. A large image is read in bands of whole blocks."""
+def channel_block_means(
+    image: RoiImage, channels: Sequence[str], side_px: int, *, clean: bool = False
+) -> np.ndarray:
+    """(channel, row, column) block means. A large image is read in bands of whole blocks.
+
+    clean: hot pixels are removed first.
+    """
+
+    def averaged(plane: np.ndarray) -> np.ndarray:
+        return block_means(without_hot_pixels(plane) if clean else plane, side_px)
+
     rows, columns = image.shape
     if len(channels) * rows * columns <= BAND_PIXELS:
-        return np.stack([block_means(plane, side_px) for plane in image.read(channels)])
+        return np.stack([averaged(plane) for plane in image.read(channels)])
     band_px = max(1, BAND_PIXELS // columns // side_px) * side_px
     shape = len(channels), math.ceil(rows / side_px), math.ceil(columns / side_px)
     means = np.empty(shape, np.float32)
 
     def fill(task: tuple[int, int]) -> None:
         channel, start = task
-        band = block_means(image.read_rows([channels[channel]], start, start + band_px)[0], side_px)
+        band = averaged(image.read_rows([channels[channel]], start, start + band_px)[0])
         means[channel, start // side_px :][: len(band)] = band
 
     map_tasks(fill, itertools.product(range(len(channels)), range(0, rows, band_px)))
     return means
 
 
-def _block_sums(plane: np.ndarray, side_px: int) -> np.ndarray:
-    # float64 makes the result independent of the order of summation, to float32 precision.
-    sums = plane
-    for _axis in range(2):
-        total = sums[::side_px].astype(np.float64)
-        for offset in range(1, min(side_px, len(sums))):
-            rows = sums[offset::side_px]
-            total[: len(rows)] += rows
-        sums = total.T
-    return sums
+def ceiling_of(values: np.ndarray) -> float:
+    """The intensity that scaling maps to 1. It reorders `values`."""
+    ceiling = np.percentile(values, _PERCENTILE, overwrite_input=True)
+    if ceiling <= 0 < values.max():  # A sparse channel: take the percentile of its signal.
+        ceiling = np.percentile(values[values > 0], _PERCENTILE)
+    return float(ceiling) if ceiling > 0 else 1.0
+
+
+def projection_order(means: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Flat indices of an ROI's patches, sorted by a weighted sum of their markers."""
+    return np.argsort(
+        sum(weight * plane.ravel() for weight, plane in zip(weights, means, strict=True))
+    )
+
+
+def even_steps(order: np.ndarray, stride: int, phase: float) -> np.ndarray:
+    """A stratified sample, and one that does not depend on where in the image a patch lies."""
+    return order[int(phase * min(stride, len(order))) :: stride]
 
 
 @step(version=1, reads=(reads.ecm_images,))
@@ -124,8 +144,9 @@ def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
             f"{MOST_PATCH_VALUES:,}. Choose a larger P_size or fewer ECM markers."
         )
 
+    clean = settings.scaling == "fitted"
     means = map_tasks(
-        lambda task: channel_block_means(task[0], markers, task[1]),
+        lambda task: channel_block_means(task[0], markers, task[1], clean=clean),
         [(study.images[roi], lattices[roi].patch_px) for roi in rois],
         "Averaging patches",
         remote=True,

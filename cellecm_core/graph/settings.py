@@ -7,6 +7,7 @@ from pydantic import Field
 from cellecm_core.engine.settings import Settings, setting
 
 MOST_CLUSTERS = 16
+Scaling = Literal["fitted", "percentile", "zscore"]
 
 
 class PatchSettings(Settings):
@@ -21,6 +22,13 @@ class PatchSettings(Settings):
         step=0.5,
         unit="µm",
     )
+    scaling: Scaling = setting(
+        "fitted",
+        "Marker scaling",
+        "fitted corrects each ROI's or batch's background and gain, and removes hot pixels; "
+        "percentile only divides by the cohort's 99.5th percentile; zscore is the paper's, per ROI.",
+        before="percentile",
+    )
 
 
 class ClusterSettings(PatchSettings):
@@ -29,11 +37,6 @@ class ClusterSettings(PatchSettings):
         "K_ECM",
         "Number of patch clusters, background included; auto takes the best silhouette.",
         metavar="N|auto",
-    )
-    scaling: Literal["percentile", "zscore"] = setting(
-        "percentile",
-        "Marker scaling",
-        "percentile divides by the cohort's 99.5th percentile; zscore is the paper's, per ROI.",
     )
     background: Literal["auto", "lowest", "none"] = setting(
         "auto",

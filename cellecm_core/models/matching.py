@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.errors import InputError, listing
-from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.build import clusters_if_any, graphs_from_clusters
 from cellecm_core.graph.clusters import EcmClusters, EcmModel, ecm_clusters
 from cellecm_core.graph.model import CohortGraph
 from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.staining import Survey
 from cellecm_core.study import Study
+from cellecm_core.study.batches import staining_units
 from cellecm_core.study.names import find_name
 
 MOST_UNKNOWN_SHARE = 0.1
@@ -109,16 +110,28 @@ def stored_clusters(
     model = EcmModel(markers, stored["scaling"], ceilings, centres)
     study = replace(study, ecm_markers=tuple(channels.values()))
     own = ecm_clusters(study, settings)
+    patches, staining = ecm_patches(study, settings), None
     if model.scaling == "percentile":
         notes += _brightness_notes(markers, own.model.ceilings / ceilings)
-    means = ecm_patches(study, settings).means
-    maps = dict(zip(means, map_tasks(model.label_patches, means.values()), strict=True))
-    return replace(own, model=model, maps=maps, profiles=centres)
+    elif model.scaling == "fitted":
+        survey = Survey(patches, staining_units(study), settings.seed)
+        staining = survey.aligned(ceilings, centres)
+        if odd := _odd_markers(markers, np.median(list(staining.gains.values()), axis=0)):
+            notes.append(
+                f"Intensities differ from those that the model was trained on, and were corrected: "
+                f"{listing(odd)}. That may be staining or biology."
+            )
+    maps = model.label_cohort(patches, staining)
+    return replace(own, model=model, maps=maps, profiles=centres, staining=staining)
+
+
+def _odd_markers(markers: tuple[str, ...], ratios: np.ndarray) -> list[str]:
+    odd = np.flatnonzero(np.maximum(ratios, 1 / ratios) > _NOTED_RATIO)
+    return [f"{markers[n]} ({ratios[n]:.2g}×)" for n in odd]
 
 
 def _brightness_notes(markers: tuple[str, ...], ratios: np.ndarray) -> list[str]:
-    distance = np.maximum(ratios, 1 / ratios)
-    odd = [f"{markers[n]} ({ratios[n]:.2g}×)" for n in np.flatnonzero(distance > _NOTED_RATIO)]
+    distance, odd = np.maximum(ratios, 1 / ratios), _odd_markers(markers, ratios)
     text = f"Intensities differ from those that the model was trained on: {listing(odd)}."
     if np.median(distance) > _REFUSED_RATIO:
         raise InputError(

@@ -2,6 +2,7 @@
 
 Planted in allergic mice: B-cell aggregates beside vessels; monocytes that move from the alveolar
 to the airway matrix; and eosinophils that move from the alveolar to the vascular matrix.
+Staining differs from slide to slide, but not between the conditions.
 """
 
 from collections.abc import Sequence
@@ -68,6 +69,9 @@ _ALLERGIC_CHANGES: dict[Zone, dict[str, float]] = {
 # The share of lattice sites that hold a cell, by zone.
 _OCCUPANCY = np.array([0, 0.44, 1, 0.66, 1, 0.58, 1])
 _SITE_SPACING_UM = 7.4
+# The gain and offset of each slide. A slide holds a mouse of each condition.
+_SLIDES = ((1.0, 0.0), (0.55, 4.0), (1.25, 2.0), (0.7, 8.0), (0.9, 0.0), (0.6, 3.0))
+_PIXELS_PER_HOT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +80,7 @@ class LungImage(RoiImage):
 
     anatomy: Anatomy
     dtype: str
+    slide: int | None = None
 
     def true_matrix(self) -> np.ndarray:
         """(row, column): 0 for background, then airway, alveolar and vascular matrix."""
@@ -94,11 +99,23 @@ class LungImage(RoiImage):
             own = np.random.default_rng([self.anatomy.seed, 2, self.channels.index(name)])
             counts = np.array([0.8, *MARKER_COUNTS[name]]) * own.lognormal(0, 0.05)
             noise = speckle[own.integers(matrix.size) :][: matrix.size].reshape(self.shape)
-            plane[:] = np.minimum(counts.astype(np.float32)[matrix] * fibres * noise, 255)
+            gain, offset = self.staining(name)
+            counts = (gain * counts).astype(np.float32)
+            plane[:] = np.minimum(counts[matrix] * fibres * noise + offset, 255)
+            if self.slide is not None:
+                plane.flat[own.integers(matrix.size, size=matrix.size // _PIXELS_PER_HOT)] = 255
         return pixels
 
+    def staining(self, marker: str) -> tuple[float, float]:
+        """The gain and the offset of a marker on this image's slide."""
+        if self.slide is None:
+            return 1.0, 0.0
+        rng = np.random.default_rng([self.slide, 4, self.channels.index(marker)])
+        gain, offset = _SLIDES[self.slide % len(_SLIDES)]
+        return gain * rng.lognormal(0, 0.12), offset
+
     def digest(self, channels: Sequence[str]) -> str:
-        return digest_of("lung", repr(self.anatomy), self.dtype)
+        return digest_of("lung", repr(self.anatomy), self.dtype, self.slide)
 
 
 def lung_cohort(
@@ -109,6 +126,7 @@ def lung_cohort(
     shape: tuple[int, int] = (420, 520),
     dtype: str = "uint8",
     wall_um: float = 10.5,
+    even_staining: bool = False,
 ) -> Study:
     """`mice` counts the control and the allergic animals; `shape` is in µm and in pixels."""
     rng = np.random.default_rng(seed)
@@ -121,7 +139,8 @@ def lung_cohort(
             for field in range(1, rois_per_mouse + 1):
                 roi = f"{mouse}-{field}"
                 anatomy = Anatomy(shape, condition == "allergic", wall_um, int(rng.integers(2**62)))
-                images[roi] = LungImage(tuple(MARKER_COUNTS), shape, anatomy, dtype)
+                slide = None if even_staining else number - 1
+                images[roi] = LungImage(tuple(MARKER_COUNTS), shape, anatomy, dtype, slide)
                 tendencies[roi] = tendency
                 rows.append((roi, mouse, condition, 1.0))
     cells = map_tasks(

@@ -8,6 +8,7 @@ import numpy as np
 # single bell-shaped population they cover 0.18 of it.
 _TIGHT_FLOOR = 0.09
 _OFFSET_SPREADS = 2.5
+_EMPTY = 8
 _SHARES = np.array([0.02, 0.1, 0.9, 0.99])
 
 
@@ -47,7 +48,7 @@ def backgrounds(marks: np.ndarray) -> np.ndarray:
     shifts = masked_median(excess, rises, axis=1)
     is_even = np.isnan(shifts)
     scatter = np.sqrt(np.mean(np.square(excess - shifts[:, None])[rises]))
-    least = np.where(np.isnan(excess), np.inf, excess).min(axis=1)
+    least = np.where(np.isnan(excess), np.inf, excess).min(axis=1) + scatter
     shifts = np.where(is_even, np.minimum(least, 1.5 * np.nanmax(np.abs(shifts))), shifts)
     expected = typical + shifts[:, None]
     is_likely = rises | ((own <= expected + _OFFSET_SPREADS * scatter) & ~is_even[:, None])
@@ -59,17 +60,20 @@ def brightness(ratios: np.ndarray) -> np.ndarray:
     return np.square(ratios).sum(axis=1) / np.maximum(ratios.sum(axis=1), 1e-30)
 
 
+def is_lit(gains: np.ndarray) -> np.ndarray:
+    """Which samples hold stain to go by. The brightness of the others is that of their noise."""
+    likely = gains[gains > gains.max(initial=0) / _EMPTY**2]
+    return gains > (np.median(likely) / _EMPTY if len(likely) else 0)
+
+
 def usual_levels(levels: np.ndarray) -> np.ndarray:
     """Each marker's level where it is present, in a sample of middling brightness."""
-    usual = levels.mean(axis=0)
+    usual = (levels / np.maximum(levels.sum(axis=1, keepdims=True), 1e-30)).mean(axis=0)
     for _ in range(4):
         gains = brightness(levels / np.where(usual > 0, usual, 1))
-        if not (lit := gains > 0).any():
+        if not (lit := is_lit(gains)).any():
             break
-        gains = gains[lit] / np.median(gains[lit])
-        # An empty sample has a brightness too, but it is that of its noise.
-        evened = levels[lit] / np.maximum(gains, 0.25)[:, None]
-        usual = brightness(evened.T)
+        usual = brightness(levels[lit].T / gains[lit]) * np.exp(np.log(gains[lit]).mean())
     return np.where(usual > 0, usual, 1)
 
 

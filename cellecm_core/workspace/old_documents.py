@@ -32,10 +32,15 @@ ANALYSIS_OF_STEP = {
     "predict_outcomes": "survival",
     "apply_model": "predict",
 }
+# In a study's record: its settings for as long as it has no document of them.
+FIRST_SETTINGS = "first_settings"
+_OLD_DEFAULTS = {"graph.scaling": "percentile"}
 _JOB_FILES = ("study.zip", "process.json", "progress.json", "failure.json", "log.txt", ".lock")
 
 
 def upgraded_document(name: str, entries: dict[str, Any]) -> dict[str, Any]:
+    if name == "study":
+        return entries | {FIRST_SETTINGS: _OLD_DEFAULTS}
     if name == "settings":
         return _settings(entries)
     if name == "analyses":
@@ -58,7 +63,7 @@ def _settings(entries: dict[str, Any]) -> dict[str, Any]:
     def renamed(owner: str, name: str) -> str:
         return f"{'design' if name == 'covariates' else _SECTION_OF[owner]}.{name}"
 
-    return {renamed(*key.split(".")): value for key, value in entries.items()}
+    return _OLD_DEFAULTS | {renamed(*key.split(".")): value for key, value in entries.items()}
 
 
 def _analyses(entries: dict[str, Any]) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from filelock import FileLock
 from cellecm_core.engine.atomic import write_json
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.places import home_folder, models_folder
-from cellecm_core.workspace.old_documents import is_old_job_file, upgraded_document
+from cellecm_core.workspace.old_documents import FIRST_SETTINGS, is_old_job_file, upgraded_document
 
 FORMAT_VERSION = 2
 RECORD = "study"
@@ -73,7 +73,7 @@ class SavedStudy:
         """A document's entries; empty where it was never written."""
         path = self._path(document)
         if not path.exists():
-            return {}
+            return self.read(RECORD).get(FIRST_SETTINGS, {}) if document == "settings" else {}
         try:
             stored = json.loads(path.read_bytes())
             version, entries = stored["format"], stored["entries"]

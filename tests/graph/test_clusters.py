@@ -42,7 +42,7 @@ def test_patches_are_whole_pixels_and_border_patches_sit_on_their_own():
     )
 
 
-@pytest.mark.parametrize("scaling", ["percentile", "zscore"])
+@pytest.mark.parametrize("scaling", ["fitted", "percentile", "zscore"])
 @pytest.mark.parametrize("noise", [0, 30])
 def test_background_is_dropped_whether_zero_or_noisy(noise, scaling):
     image, truth = stripes([(0, 0, 0), (100, 0, 0), (0, 200, 0), (0, 0, 900)], noise)
@@ -88,7 +88,7 @@ def test_empty_and_sparse_channels():
     assert clusters.patch_counts().tolist() == [1597, 3]
 
 
-@pytest.mark.parametrize("scaling", ["percentile", "zscore"])
+@pytest.mark.parametrize("scaling", ["fitted", "percentile", "zscore"])
 def test_a_transposed_image_gives_the_transposed_clusters(scaling):
     image = np.random.default_rng(0).gamma(0.3, 1, (3, 403, 391)).astype(np.float32)
     image[0, :, 40:44] += 10  # a vertical fibre

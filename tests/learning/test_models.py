@@ -9,7 +9,8 @@ import pytest
 from cellecm_core import InputError, Study, build_graphs, classify, predict, simulate_study
 from cellecm_core.analyses.classify.classifier_model import classifier_model, predict_classes
 from cellecm_core.cli import main
-from cellecm_core.models.matching import graphs_for_card, matching_names
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.models.matching import graph_card, graphs_for_card, matching_names
 from cellecm_core.models.store import StoredModel, list_models, load_model, save_model, write_model
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.study import ArrayImage
@@ -112,10 +113,18 @@ def test_mismatches_are_explained(model, lung):
         (retyped(lung, lambda name: name[:4]), "does not know: Airw"),
         (reimaged(lung, channels=slice(1, None)), "needs images of Collagen VI to"),
         (replace(lung, images={}), "has no images"),
-        (reimaged(lung, gain=257), "same units"),
     ]:
         with pytest.raises(InputError, match=message):
             predict_classes(study, model)
+
+
+def test_a_new_cohort_is_corrected_to_the_staining_of_the_model(model, lung):
+    graphs = graphs_for_card(reimaged(lung, gain=257), model.card["graph"])[0]
+    for roi, graph in build_graphs(lung).rois.items():
+        np.testing.assert_array_equal(graphs.rois[roi].label, graph.label)
+    uncorrected = graph_card(lung, GraphSettings(scaling="percentile"))
+    with pytest.raises(InputError, match="same units"):
+        graphs_for_card(reimaged(lung, gain=257), uncorrected)
 
 
 def test_a_model_needs_only_what_its_graph_holds(lung):

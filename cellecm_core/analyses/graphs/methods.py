@@ -16,16 +16,23 @@ def graph_methods(study: Study, settings: GraphSettings) -> str:
     caps = {"auto": "within 1.5 patch sides", "none": "at any distance"}
     cap = settings.dmax_ee_um
     return (
-        f"{_clustering(clusters, settings)} {cells} and its {k} nearest ECM nodes within "
+        f"{_clustering(study, clusters, settings)} {cells} and its {k} nearest ECM nodes within "
         f"{settings.dmax_ce_um:g} µm, and each ECM node to its {k} nearest ECM nodes "
         f"{caps[cap] if isinstance(cap, str) else f'within {cap:g} µm'}. {ending}"
     )
 
 
-def _clustering(clusters: EcmClusters, settings: GraphSettings) -> str:
+def _clustering(study: Study, clusters: EcmClusters, settings: GraphSettings) -> str:
     sides = sorted({round(lattice.side_um, 2) for lattice in clusters.lattices.values()})
     side = f"{sides[0]:g}" if len(sides) == 1 else f"{sides[0]:g} to {sides[-1]:g}"
+    unit = f"batch ({study.choices.batch})" if study.choices.batch else "ROI"
+    light = " and for the shading that the fields share" * bool(
+        clusters.staining and clusters.staining.light.any()
+    )
     scaling = {
+        "fitted": f"with hot pixels removed, corrected for each {unit}'s background and gain in "
+        f"each marker{light} (the gains being fitted together with the clusters), divided by each "
+        "marker's 99.5th percentile over the cohort and clipped to 1",
         "percentile": "divided by each marker's 99.5th percentile over the cohort and clipped to 1",
         "zscore": "standardised per marker within each ROI",
     }[settings.scaling]

@@ -14,8 +14,9 @@ from cellecm_core.engine.settings import Settings
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import cluster_patches, ecm_clusters
 from cellecm_core.graph.patches import Lattice, ecm_patches
-from cellecm_core.graph.settings import ClusterSettings, PatchSettings
+from cellecm_core.graph.settings import ClusterSettings, PatchSettings, Scaling
 from cellecm_core.study import Study
+from cellecm_core.study.batches import staining_units
 
 PATCH_SIZES_UM = (3.0, 5.0, 10.0, 15.0)
 CLUSTER_COUNTS = (2, 3, 4, 5, 6, 7, 8)
@@ -28,7 +29,7 @@ _LARGEST_ROI_MM2 = 75
 class MapSettings(Settings):
     """What the map shares with the clusters: all but the two settings that it varies."""
 
-    scaling: Literal["percentile", "zscore"] = ClusterSettings.shared("scaling")
+    scaling: Scaling = ClusterSettings.shared("scaling")
     background: Literal["auto", "lowest", "none"] = ClusterSettings.shared("background")
     seed: int = ClusterSettings.shared("seed")
 
@@ -68,15 +69,15 @@ def map_silhouettes(study: Study, settings: MapSettings) -> SilhouetteMap:
     rois = _spread_rois(study)
     sampled = replace(study, images={roi: study.images[roi] for roi in rois})
     patches = {
-        size: ecm_patches.function(sampled, PatchSettings(patch_size_um=size))
+        size: ecm_patches.function(sampled, PatchSettings.of(settings, patch_size_um=size))
         for size in PATCH_SIZES_UM
     }
-    grid = list(product(PATCH_SIZES_UM, CLUSTER_COUNTS))
+    grid, units = list(product(PATCH_SIZES_UM, CLUSTER_COUNTS)), staining_units(study)
 
     def fit(point: tuple[float, int]) -> tuple[float, dict[str, np.ndarray]]:
         size, k = point
         own = ClusterSettings.of(settings, patch_size_um=size, k_ecm=k)
-        clusters = cluster_patches(patches[size], own)
+        clusters = cluster_patches(patches[size], own, units)
         crops = {roi: _middle(clusters.maps[roi], clusters.lattices[roi]) for roi in rois}
         return clusters.silhouettes[k], crops
 
