@@ -26,7 +26,7 @@ class PatchSettings(Settings):
         "fitted",
         "Marker scaling",
         "fitted corrects each ROI's or batch's background and gain, and removes hot pixels; "
-        "percentile only divides by the cohort's 99.5th percentile; zscore is the paper's, per ROI.",
+        "percentile only divides by the cohort's percentile; zscore is the paper's, per ROI.",
         before="percentile",
     )
 
