@@ -1,8 +1,10 @@
 import streamlit as st
 
 from cellecm_core.analyses.survival.declaration import SURVIVAL
-from cellecm_core.analyses.survival.outcomes import IncompletePatientsError, read_outcomes
+from cellecm_core.analyses.survival.outcomes import read_outcomes
 from cellecm_core.analyses.survival.settings import SurvivalCommandSettings, SurvivalSettings
+from cellecm_core.analyses.survival.suggestions import time_columns
+from cellecm_core.io.findings import InputProblem
 from cellecm_core.ui import controls, survival_controls, survival_page
 from cellecm_core.ui.frame import explained_errors, heading
 from cellecm_core.ui.reproduce import reproduce
@@ -12,7 +14,7 @@ from cellecm_core.ui.text import plain
 study = heading("Does the tissue predict outcome beyond the clinic?")
 columns = study.design.subject_columns
 
-if not survival_controls.time_columns(columns):
+if not time_columns(columns):
     survival_page.offer_outcomes(
         "This study has no outcomes. Survival needs two columns in the sample sheet: each "
         "patient's follow-up time, and a status that says whether the event happened."
@@ -28,27 +30,22 @@ settings = controls.current(SurvivalSettings)
 
 chosen = settings.outcomes
 if not (chosen.time and chosen.event) or chosen.event.endswith("="):
-    survival_page.offer_outcomes(
-        "In the sidebar, choose the follow-up time, the status column, and the value in it that "
-        "means the event happened."
-    )
+    survival_controls.outcome_question(study.design)
     survival_page.models_section(study, None)
     st.stop()
 if chosen.stage.endswith("="):
     st.info("Stage is not used until you choose the early stages.", icon=":material/info:")
     settings = settings.but(stage="")
-if chosen.skip_incomplete:
-    with consent:
-        controls.setting(SurvivalSettings, "skip_incomplete")
+for name in ("skip_incomplete", "censor_bounds"):
+    if getattr(chosen, name):
+        with consent:
+            controls.setting(SurvivalSettings, name)
 
 try:
     outcomes = read_outcomes(study, settings)
-except IncompletePatientsError as error:
-    st.error(plain(error.problems), icon=":material/error:")
-    st.button(
-        "Leave these patients out",
-        on_click=controls.storing(SurvivalSettings, skip_incomplete=True),
-    )
+except InputProblem as problem:
+    st.error(plain(problem.question), icon=":material/error:")
+    survival_controls.answer_buttons(problem.fixes)
     st.stop()
 
 survival_page.counts_section(outcomes)

@@ -4,23 +4,26 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.digests import digest_of
-from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.errors import listing
 from cellecm_core.engine.settings import Settings, setting
-from cellecm_core.study.names import caseless, natural_key, tidy
+from cellecm_core.study import values
+from cellecm_core.study.names import natural_key, tidy
+from cellecm_core.study.values import canonical, read_date
 
 Kind = Literal["category", "number", "date"]
 MOST_LEVELS = 12
 
-_MISSING = frozenset({"na", "n/a", "#n/a", "nan", "null", "unknown", "?", "-", "."})
-_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
-_DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ T][\d:.]+)?")
+# A column of numbers stays one with this share of its rows unreadable, and more if it has too many
+# values to be categories.
+_MOST_STRAYS, _MOST_STRAYS_AMONG_MANY = 0.1, 0.3
+_SUBCATEGORY = re.compile(r"\d[a-d]\d?", re.IGNORECASE)
 _CONTROL = re.compile(
     r"\b(controls?|ctrl|normal|healthy|pbs|saline|dmso|vehicle|placebo|sham|mock|wt|wild ?type"
     r"|untreated|na[iï]ve|pre|pretreatment|before|baseline|no|none|false|neg|negative|absent)\b"
@@ -33,13 +36,6 @@ class ColumnChoice(Settings):
     kind: Kind | Literal["auto"] = setting("auto", "Kind", "Categories, numbers or dates.")
     missing: tuple[str, ...] | None = setting(None, "Missing values", "Those that mean no value.")
     order: tuple[str, ...] = setting((), "Order", "Of the levels. The first is the reference.")
-
-
-@lru_cache(maxsize=65_536)
-def canonical(text: str) -> str:
-    """One key for `Dead` and `dead `, and for `2`, `2.0` and `2,0`."""
-    text = tidy(text)
-    return f"{float(text.replace(',', '.')):.15g}" if _NUMBER.fullmatch(text) else caseless(text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,16 +56,18 @@ class Column:
     def read(cls, typed: pd.Series, choice: ColumnChoice | None = None) -> Self:
         choice = choice or ColumnChoice()
         counts = Counter(typed.tolist())
-        absent = _missing_keys(counts, choice)
+        marked = choice.missing
+        absent = values.missing_among(counts) if marked is None else set(map(canonical, marked))
         usual = {"": ""}
         spelling = {}
         for text in sorted(counts, key=lambda text: (-counts[text], text)):
             key = "" if canonical(text) in absent else canonical(text)
             spelling[text] = usual.setdefault(key, re.sub(r"^(\d+)\.0+$", r"\1", tidy(text)))
         levels = [level for level in usual.values() if level]
-        kind = _kind_of(levels) if choice.kind == "auto" else choice.kind
+        texts = typed.map(spelling)
+        kind = _kind_of(Counter(filter(None, texts))) if choice.kind == "auto" else choice.kind
         missing = tuple(sorted(text for text in counts if tidy(text) and not spelling[text]))
-        column = cls(str(typed.name), kind, typed.map(spelling), _ordered(levels), missing)
+        column = cls(str(typed.name), kind, texts, _ordered(levels), missing)
         return column.starting_with(choice.order)
 
     @cached_property
@@ -80,23 +78,32 @@ class Column:
 
     @cached_property
     def numbers(self) -> pd.Series:
-        """NaN where a value is missing or no number."""
-        known = {one: float(canonical(one)) for one in self.levels if _NUMBER.fullmatch(one)}
-        return self.texts.map(known).astype(float)
+        """NaN where a value is missing or no number. A bound such as `>89` counts as 89."""
+        return self.texts.map({one: values.number_of(one) for one in self.levels}).astype(float)
 
     @cached_property
     def dates(self) -> pd.Series:
         """NaT where a value is missing or no date."""
-        known = pd.Series({one: one for one in self.levels if _DATE.fullmatch(one)}, dtype=object)
-        parts = known.str.split(r"\D", regex=True)
-        short = [(int(one[0]), int(one[1])) for one in parts if len(one[0]) < 4]
-        day_first, month_first = (any(pair[side] > 12 for pair in short) for side in (0, 1))
-        if day_first == month_first and any(a != b for a, b in short):
-            raise InputError(
-                f"The dates in '{self.name}' do not show whether the day or the month comes first. "
-                "Write them as year-month-day."
-            )
-        return self.texts.map({one: read_date(one, day_first) for one in known}).astype("M8[ns]")
+        return dates_of(self)[0]
+
+    @cached_property
+    def bounded(self) -> pd.Series:
+        """Which rows of a column of numbers hold a bound."""
+        return self.texts.map(values.is_bound).astype(bool) & (self.kind == "number")
+
+    @cached_property
+    def unread(self) -> pd.Series:
+        """Which rows hold a value that is not of the column's kind."""
+        if self.kind == "date":
+            fits = self.texts.map(values.is_date).astype(bool)
+        else:
+            fits = self.numbers.notna() | (self.kind == "category")
+        return (self.texts != "") & ~fits
+
+    def cases(self, rows: pd.Series, most: int = 6) -> str:
+        """For a message: the values of these rows, each with whose it is."""
+        groups = self.texts[rows].groupby(self.texts[rows], sort=False)
+        return listing((f"'{text}' ({listing(own.index, most)})" for text, own in groups), most)
 
     @property
     def codes(self) -> np.ndarray:
@@ -135,27 +142,38 @@ class Column:
         return digest_of(self.kind, list(self.texts.index), self.texts.tolist(), self.levels)
 
 
-def read_date(text: str, day_first: bool = False) -> pd.Timestamp:
-    return pd.to_datetime(text, dayfirst=day_first and not text[:4].isdigit(), errors="coerce")
+def dates_of(*columns: Column) -> list[pd.Series]:
+    """Columns of one sheet, so that a day over 12 in any of them settles the order in all."""
+    known = [level for column in columns for level in column.order if values.is_date(level)]
+    day_first = values.is_day_first(known, " and ".join(f"'{one.name}'" for one in columns))
+    dates = {text: read_date(text, day_first) for text in known}
+    return [column.texts.map(dates).astype("M8[ns]") for column in columns]
 
 
-def _missing_keys(typed: Iterable[str], choice: ColumnChoice) -> set[str]:
-    if choice.missing is not None:
-        return set(map(canonical, choice.missing))
-    # Beside a plus, as in a receptor's status, a minus is a value.
-    return set(_MISSING - {"-"} if "+" in map(canonical, typed) else _MISSING)
-
-
-def _kind_of(levels: list[str]) -> Kind:
-    if levels and all(map(_NUMBER.fullmatch, levels)):
-        return "number"
-    return "date" if levels and all(map(_DATE.fullmatch, levels)) else "category"
+def _kind_of(counts: Counter[str]) -> Kind:
+    """One odd value does not turn a column of ages into dozens of categories."""
+    kinds: dict[Kind, set[str]] = {
+        "number": set()
+        if values.are_lists(counts)
+        else set(filter(values.NUMBER.fullmatch, counts)),
+        "date": set(filter(values.is_date, counts)),
+    }
+    many = len(counts) > MOST_LEVELS
+    for kind, fitting in kinds.items():
+        odd = set(counts) - fitting
+        strays = [text for text in odd if not (kind == "number" and values.is_bound(text))]
+        meant = any(_SUBCATEGORY.fullmatch(s) or _CONTROL.search(s.casefold()) for s in strays)
+        most = _MOST_STRAYS_AMONG_MANY if many else 0 if meant else _MOST_STRAYS
+        few = sum(counts[text] for text in strays) <= most * counts.total()
+        if fitting and (not odd or (len(fitting) > max(2, len(odd)) and few)):
+            return kind
+    return "category"
 
 
 def _ordered(levels: list[str]) -> tuple[str, ...]:
     """Numbers by size; else the controls first, and then as people sort: day 2 before day 14."""
-    if _kind_of(levels) == "number":
-        return tuple(sorted(levels, key=lambda level: float(canonical(level))))
+    if None not in map(values.number_of, levels) and not values.are_lists(levels):
+        return tuple(sorted(levels, key=lambda one: (values.number_of(one), _side(one))))
 
     def rank(level: str) -> tuple[bool, bool, object]:
         words = re.sub(r"[\W_]+", " ", level.casefold()).strip()
@@ -163,3 +181,8 @@ def _ordered(levels: list[str]) -> tuple[str, ...]:
         return not is_control, not _CONTROL.search(words), natural_key(level)
 
     return tuple(sorted(levels, key=rank))
+
+
+def _side(level: str) -> int:
+    """Puts `<65` before `65`, and that before `>65`."""
+    return (1 if values.is_lower_bound(level) else -1) * values.is_bound(level)

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.errors import InputError, counted, listing
-from cellecm_core.study.columns import Column, canonical, read_date
+from cellecm_core.study.columns import Column
 from cellecm_core.study.design import Design
 from cellecm_core.study.names import find_name
+from cellecm_core.study.values import canonical, read_date
 
 _BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _OPERATOR = re.compile(r"!=|<=|>=|==|[=<>]")

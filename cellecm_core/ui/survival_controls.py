@@ -8,34 +8,31 @@ from cellecm_core.analyses.survival import suggestions
 from cellecm_core.analyses.survival.node_features import feature_columns
 from cellecm_core.analyses.survival.roster import model_name
 from cellecm_core.analyses.survival.settings import TISSUE_MODELS, OutcomeSettings, SurvivalSettings
+from cellecm_core.analyses.survival.suggestions import Columns
+from cellecm_core.engine.errors import counted
 from cellecm_core.engine.settings import leaves
+from cellecm_core.io.findings import Fixes
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.study.columns import Column
 from cellecm_core.study.design import Design
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.graph_controls import graph_settings_expander
+from cellecm_core.ui.survival_page import offer_outcomes
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace.stored_settings import SETTINGS
 
-Columns = dict[str, Column]
-
-_MOST_STAGES = 30
+_MOST_STAGES = 40
+_MOST_ANSWERS = 8
 _FOLD_COUNTS = (3, 5, 10)
-
-
-def time_columns(columns: Columns) -> list[str]:
-    """Mostly numbers: a stray text is for the input check to name, not a reason to hide them."""
-    return [
-        name for name, own in columns.items() if own.numbers.nunique() > max(2, len(own.levels) / 2)
-    ]
+_OF_ONE_ENDPOINT = {"time_from": "", "censored_time": ""}
 
 
 def outcome_controls(design: Design) -> None:
     _store_suggestions(columns := design.subject_columns)
-    optional = {"format_func": lambda name: name or "Choose…"}
-    time = controls.choice(SurvivalSettings, "time", ["", *time_columns(columns)], **optional)
-    named = suggestions.unit_of(time) or "unknown"
+    time = _time_controls(design, columns)
+    is_date = time in columns and columns[time].kind == "date"
+    named = "days" if is_date else suggestions.unit_of(time) or "unknown"
     controls.setting(
         SurvivalSettings,
         "time_unit",
@@ -64,6 +61,76 @@ def outcome_controls(design: Design) -> None:
             help="Covariates are chosen once for all pages, in the comparison menu at the top.",
             on_click=controls.storing(DesignSettings, covariates=usual),
         )
+
+
+def outcome_question(design: Design) -> None:
+    """Asks for what is still open: the endpoint, or which value of its status is the event."""
+    columns, now = design.subject_columns, controls.current(OutcomeSettings)
+    status = design.split_choice(now.event)[0]
+    if now.time and status in columns:
+        question = f"Which value of '{status}' means that the event happened?"
+        counts = columns[status].texts.value_counts()
+        answers = {
+            f"{level} ({counted(counts[level], 'patient')})": {"event": f"{status}={level}"}
+            for level in columns[status].levels[:_MOST_ANSWERS]
+        }
+    else:
+        answers = {
+            f"{one.time} with {one.event.removesuffix('=')}": one._asdict() | _OF_ONE_ENDPOINT
+            for one in suggestions.endpoints(columns)[:_MOST_ANSWERS]
+        }
+        question = "Which endpoint do you want to study?" if answers else ""
+    where = (
+        "choose the follow-up time, the status column, and the value in it that means the event "
+        "happened."
+    )
+    if not question:
+        offer_outcomes(f"In the sidebar, {where}")
+        return
+    st.info(plain(question), icon=":material/help:")
+    answer_buttons(answers)
+    st.caption(f"Or, in the sidebar, {where}")
+
+
+def answer_buttons(fixes: Fixes) -> None:
+    with st.container(horizontal=True):
+        for label, changes in fixes.items():
+            store = controls.storing(SurvivalSettings, **changes)
+            st.button(plain(label), key=f"answer-{label}", on_click=store)
+
+
+def _time_controls(design: Design, columns: Columns) -> str:
+    times = ["", *suggestions.time_columns(columns)]
+    key = session.key("survival-time")
+
+    def change() -> None:
+        """Another time brings its own status, so that progression is never timed by death."""
+        time, event = st.session_state[key], controls.current(OutcomeSettings).event
+        own = [one.event for one in suggestions.endpoints(columns, time)] if time else []
+        statuses = [design.split_choice(one)[0] for one in (event, *own)]
+        changes = {"event": own[0]} if len(own) == 1 and statuses[0] != statuses[1] else {}
+        controls.store(SurvivalSettings, time=time, **changes, **_OF_ONE_ENDPOINT)
+
+    now = controls.current(OutcomeSettings)
+    if now.time not in times:
+        controls.store(SurvivalSettings, time="")
+    st.session_state[key] = time = now.time * (now.time in times)
+    st.selectbox(
+        "Follow-up time",
+        times,
+        format_func=lambda name: name or "Choose…",
+        help=OutcomeSettings.model_fields["time"].description,
+        key=key,
+        on_change=change,
+    )
+    if time:
+        alike = ["", *(n for n in times[1:] if n != time and columns[n].kind == columns[time].kind)]
+        automatic = {"format_func": lambda name: name or "Automatic"}
+        if now.time_from or columns[time].kind == "date":
+            controls.choice(SurvivalSettings, "time_from", alike, **automatic)
+        if now.censored_time or (columns[time].texts == "").any():
+            controls.choice(SurvivalSettings, "censored_time", alike, **automatic)
+    return time
 
 
 def training_controls(study: Study, columns: Columns) -> None:
@@ -105,13 +172,11 @@ def training_controls(study: Study, columns: Columns) -> None:
 def _store_suggestions(columns: Columns) -> None:
     """On the first visit, so that the report and the commands see what the page shows."""
     stored = session.saved_study().read(SETTINGS)
-    suggest = {
-        "time": suggestions.suggest_time,
-        "event": suggestions.suggest_event,
-        "stage": suggestions.suggest_stage,
-    }
-    unset = [name for name in suggest if leaves(SurvivalSettings)[name].id not in stored]
-    if found := {name: value for name in unset if (value := suggest[name](columns))}:
+    sure = {"stage": suggestions.suggest_stage(columns)}
+    if len(endpoints := suggestions.endpoints(columns)) == 1:
+        sure |= endpoints[0]._asdict()
+    unset = [name for name in sure if leaves(SurvivalSettings)[name].id not in stored]
+    if found := {name: sure[name] for name in unset if sure[name]}:
         controls.store(SurvivalSettings, **found)
 
 

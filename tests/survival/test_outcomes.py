@@ -45,8 +45,9 @@ def test_a_column_name_may_hold_an_equals_sign():
 
 
 def test_the_summary_shows_where_a_mistyped_stage_went():
-    outcomes = read({"stage": "stage=Ia,1b"}, stage=["Ia", "Ib", "II", "II"])
+    outcomes = read({"stage": "stage=Ia,Id"}, stage=["Ia", "Ib", "II", "II"])
     assert "Stage: 1 early (Ia), 3 late (Ib, II)." in outcomes.summary()
+    assert "No patient has the stage Id." in outcomes.summary()
 
 
 def test_decimal_commas_and_blank_second_rows_are_read():
@@ -61,7 +62,7 @@ def test_decimal_commas_and_blank_second_rows_are_read():
     [
         ({}, {"months": ["5", "-1", "20", "40"]}, "Negative time in 'months': B"),
         ({}, {"months": ["5", "10", "NA", ""]}, "Missing time in 'months': C, D"),
-        ({}, {"months": ["5", "10", ">60", "inf"]}, "not a number: C, D"),
+        ({}, {"months": ["5", "10", "20", "inf"]}, "'inf' in 'months'.*not a number: D"),
         ({}, {"status": ["Dead", "", "Dead", "Alive"]}, "Missing status in 'status': B"),
         ({}, {"status": ["Dead", "Alive", "Lost", "Alive"]}, r"'Lost' \(C\)"),
         ({}, {"subject": list("AABC")}, r"disagree on 'months': A \(5 and 10\)"),
@@ -69,7 +70,7 @@ def test_decimal_commas_and_blank_second_rows_are_read():
         ({"event": "status"}, {}, "COLUMN=VALUE.*Alive, Dead"),
         ({"time": "days"}, {}, "no column 'days'"),
         ({"threshold": 1825}, {}, "outside the follow-up times, 5 to 40"),
-        ({"stage": "stage=1"}, {"stage": ["I", "II", "I", "II"]}, "no patient early"),
+        ({"stage": "stage=A"}, {"stage": ["I", "II", "I", "II"]}, "no patient early"),
         ({"covariates": ["MONTHS"]}, {}, "is the outcome"),
     ],
 )

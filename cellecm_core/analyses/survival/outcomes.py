@@ -6,29 +6,22 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cellecm_core.analyses.survival.follow_up import read_follow_up, with_sure_columns
 from cellecm_core.analyses.survival.settings import OutcomeSettings
 from cellecm_core.analyses.survival.staging import (
     LATE_STAGE,
-    chosen_levels,
     early_and_late,
     stage_coding,
     stage_table,
+    stages_in,
 )
-from cellecm_core.analyses.survival.suggestions import suggest_event, suggest_time, unit_of
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.steps import step
 from cellecm_core.study import Study, reads
-from cellecm_core.study.columns import Column, canonical
+from cellecm_core.study.columns import Column
 from cellecm_core.study.design import Design
 
-
-class IncompletePatientsError(InputError):
-    """Some patients have no usable time or status, and only the user may leave them out."""
-
-    def __init__(self, problems: str) -> None:
-        remedy = "Correct the table, or leave these patients out with --skip-incomplete."
-        super().__init__(f"{problems} {remedy}")
-        self.problems = problems
+_IMPUTED = "Kept, with a middle value in its place"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +33,7 @@ class Outcomes:
     stage_values: those that count as "early", and as "late".
     flagged: `subject`, `problem` and `consequence`, for everyone who is left out or incomplete.
     settings: with the time and event that were used, also where they were suggested.
+    remarks: on settings that may not do what was meant.
     """
 
     patients: pd.DataFrame
@@ -51,6 +45,7 @@ class Outcomes:
     threshold: float
     settings: OutcomeSettings
     covariate_levels: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()
 
     @property
     def time(self) -> np.ndarray:
@@ -77,13 +72,37 @@ class Outcomes:
             f"{(self.patients['late_stage'] == late).sum()} {name} ({listing(values, 12)})"
             for late, (name, values) in enumerate(self.stage_values.items())
         ]
-        return (
+        sentences = [
             f"{total} patients: {events} events ({self.settings.event}), {total - events} "
             f"censored. At {f'{self.threshold:g} {self.unit}'.strip()}: {short} short, {long} "
-            f"long, {total - short - long} censored before it."
-            + f" Stage: {', '.join(stages)}."
-            * bool(stages)
-        )
+            f"long, {total - short - long} censored before it.",
+            f"Stage: {', '.join(stages)}." * bool(stages),
+            f"Follow-up: {self._source()}.",
+            *self.remarks,
+        ]
+        return " ".join(filter(None, sentences))
+
+    def methods(self) -> str:
+        """Which columns and values the outcomes came from."""
+        stages = "; ".join(f"{side}: {', '.join(own)}" for side, own in self.stage_values.items())
+        left_out = self.flagged["subject"][self.flagged["consequence"].str.startswith("Left out")]
+        sentences = [
+            f"Follow-up was {self._source()}, and the event was {self.settings.event}.",
+            f"Stage was '{self.settings.stage.rpartition('=')[0]}' ({stages})." * bool(stages),
+            f"Patients left out for incomplete follow-up: {left_out.nunique()}."
+            * bool(len(left_out)),
+        ]
+        return " ".join(filter(None, sentences))
+
+    def _source(self) -> str:
+        own = self.settings
+        parts = [
+            f"the time from '{own.time_from}' to " * bool(own.time_from),
+            f"'{own.time}'",
+            f", or '{own.censored_time}' without the event" * bool(own.censored_time),
+            ", censored at its lower bounds" * own.censor_bounds,
+        ]
+        return "".join(parts)
 
     def notes(self, most: int = 12) -> list[str]:
         groups = self.flagged.groupby(["problem", "consequence"], sort=False)["subject"]
@@ -91,107 +110,69 @@ class Outcomes:
 
 
 def _outcome_reads(study: Study, settings: OutcomeSettings) -> reads.Digests:
-    settings = _with_suggestions(study.design, settings)
-    choices = (study.design.split_choice(one)[0] for one in (settings.event, settings.stage) if one)
-    return reads.subject_columns(study, [settings.time, *choices, *settings.covariates])
+    own = with_sure_columns(study.design, settings)
+    choices = (study.design.split_choice(one)[0] for one in (own.event, own.stage) if one)
+    times = filter(None, [own.time, own.time_from, own.censored_time])
+    return reads.subject_columns(study, [*times, *choices, *own.covariates])
 
 
-@step(version=1, reads=(reads.cells, reads.subjects, _outcome_reads), on_disk=False)
+@step(version=2, reads=(reads.cells, reads.subjects, _outcome_reads), on_disk=False)
 def read_outcomes(study: Study, settings: OutcomeSettings) -> Outcomes:
     """Follow-up, stage and covariates by patient."""
-    design, subjects = study.design, study.design.all_subjects
-    settings = _with_suggestions(design, settings)
-    follow_up = design.by_subject(settings.time)
-    typed_time, time = follow_up.texts, follow_up.numbers
-    status, event = _events(design, settings)
-    problems = {
-        f"Missing time in '{time.name}'": typed_time == "",
-        f"Time in '{time.name}' that is not a number": (typed_time != "") & time.isna(),
-        f"Negative time in '{time.name}'": time < 0,
-        f"Missing status in '{status.name}'": status == "",
-    }
-    flagged = [
-        (subject, problem, "Left out of everything")
-        for problem, rows in problems.items()
-        for subject in subjects[rows]
-    ]
-    if flagged and not settings.skip_incomplete:
-        named = [f"{why}: {listing(subjects[r])}." for why, r in problems.items() if r.any()]
-        raise IncompletePatientsError(" ".join(named))
-
-    imaged = study.design.subject[study.cells["roi"].value_counts(sort=False).to_numpy() > 0]
-    patients = pd.DataFrame({"time": time, "event": event, "has_cells": time.index.isin(imaged)})
-    patients = patients.drop(index=[subject for subject, _, _ in flagged])
-    if not patients["event"].any():
-        raise InputError(f"No patient with a usable time has the event {settings.event}.")
+    design = study.design
+    settings = with_sure_columns(design, settings)
+    follow_up = read_follow_up(design, settings)
+    imaged = design.subject[study.cells["roi"].value_counts(sort=False).to_numpy() > 0]
+    patients = follow_up.patients.assign(has_cells=follow_up.patients.index.isin(imaged))
     threshold = _threshold(patients["time"], settings)
     before = patients["time"] < threshold
     patients["short"] = before.astype(float).where(patients["event"] | ~before)
     stage_values = early_and_late(design, settings.stage)
-    stages = stage_table(design, settings.stage, stage_coding(stage_values))
+    stages = stage_table(design, settings.stage, stage_coding(stage_values)).loc[patients.index]
     patients["late_stage"] = stages.get(LATE_STAGE, np.nan)
-    columns = _covariates(design, settings, (str(time.name), str(status.name)))
+    columns = [one.at(patients.index) for one in _covariates(design, settings)]
     values = {one.name: one.numbers if one.kind == "number" else one.texts for one in columns}
-    covariates = pd.DataFrame(values, patients.index)
-    imputed = "Kept, with a middle value in its place"
-    for problem, rows, consequence in (
-        ("No cells", ~patients["has_cells"], "Kept in clinical curves; left out of tissue models"),
-        ("Missing stage", patients["late_stage"].isna() & bool(settings.stage), imputed),
-        *(
-            (f"Missing '{name}'", own.isna() | (own == ""), imputed)
-            for name, own in covariates.items()
-        ),
-    ):
-        flagged += [(subject, problem, consequence) for subject in patients.index[rows]]
-    unit = unit_of(str(time.name)) if settings.time_unit == "auto" else settings.time_unit
-    table = pd.DataFrame(flagged, columns=["subject", "problem", "consequence"])
+
+    no_cells = "Kept in clinical curves; left out of tissue models"
+    flagged = [(who, "No cells", no_cells) for who in patients.index[~patients["has_cells"]]]
+    remarks = list(follow_up.remarks)
+    if settings.stage:
+        name, wanted = design.split_choice(settings.stage)
+        stage = design.by_subject(name).at(patients.index)
+        flagged += _gaps(stage, patients["late_stage"].isna(), "stage", "is neither early nor late")
+        remarks += _absent_stages(stage.named(wanted)[1], stage_values["early"])
+    for column in columns:
+        absent = (column.texts == "") | column.unread
+        flagged += _gaps(column, absent, f"'{column.name}'", "is no number")
+        flagged += [
+            (who, f"'{column.name}' given as {text}", f"Kept, as {column.numbers[who]:g}")
+            for who, text in column.texts[column.bounded].items()
+        ]
     return Outcomes(
         patients,
-        stages.loc[patients.index],
-        covariates,
+        stages,
+        pd.DataFrame(values, patients.index),
         stage_values,
-        table,
-        unit,
+        pd.DataFrame([*follow_up.flagged, *flagged], columns=["subject", "problem", "consequence"]),
+        follow_up.unit,
         threshold,
         settings,
         {one.name: () if one.kind == "number" else one.levels for one in columns},
+        tuple(remarks),
     )
 
 
-def _with_suggestions(design: Design, settings: OutcomeSettings) -> OutcomeSettings:
-    if settings.time and settings.event:
-        return settings
-    columns = design.subject_columns
-    time, event = settings.time or suggest_time(columns), settings.event or suggest_event(columns)
-    if not (time and event):
-        wanted = ["--time COLUMN"] * (not time) + ["--event COLUMN=VALUE"] * (not event)
-        raise InputError(
-            f"Survival needs each patient's follow-up time and status: give {' and '.join(wanted)}."
-            f" The sample sheet's columns are {listing(design.rows.columns, 20)}."
-        )
-    return settings.but(time=time, event=event)
+def _gaps(column: Column, rows: pd.Series, name: str, why: str) -> list[tuple[str, str, str]]:
+    return [
+        (who, f"Missing {name}" + f", as '{text}' {why}" * bool(text), _IMPUTED)
+        for who, text in column.texts[rows].items()
+    ]
 
 
-def _events(design: Design, settings: OutcomeSettings) -> tuple[pd.Series, pd.Series]:
-    column, happened = chosen_levels(design, settings.event, "--event", "COLUMN=VALUE")
-    status = column.texts
-    if not happened:
-        raise InputError(
-            f"There are no events: no patient has {settings.event}. The values of "
-            f"'{status.name}' are {listing(column.levels, 12)}."
-        )
-    others = [level for level in column.levels if level not in happened]
-    declared = {canonical(value) for value in settings.censored}
-    unexplained = [level for level in others if canonical(level) not in declared]
-    if len(others) > 1 and unexplained:
-        rarest_first = status[status.isin(unexplained)].value_counts(ascending=True).index
-        cases = [f"'{one}' ({listing(status.index[status == one], 3)})" for one in rarest_first]
-        raise InputError(
-            f"'{status.name}' has more than two values; besides the event there are "
-            f"{listing(cases)}. Correct the table, or list each value under --event "
-            f"{status.name}=A,B or under --censored C,D."
-        )
-    return status, status.isin(happened)
+def _absent_stages(typed: list[str], early: list[str]) -> list[str]:
+    present = [stage for level in early for stage in stages_in(level)]
+    absent = [t for t in typed if not any(s.covers(p) for s in stages_in(t) for p in present)]
+    return [f"No patient has the stage {listing(absent)}."] * bool(absent)
 
 
 def _threshold(time: pd.Series, settings: OutcomeSettings) -> float:
@@ -205,10 +186,9 @@ def _threshold(time: pd.Series, settings: OutcomeSettings) -> float:
     return settings.threshold
 
 
-def _covariates(
-    design: Design, settings: OutcomeSettings, outcome_columns: tuple[str, str]
-) -> list[Column]:
+def _covariates(design: Design, settings: OutcomeSettings) -> list[Column]:
     columns = {one.name: one for one in map(design.by_subject, settings.covariates)}
-    if leaking := [name for name in outcome_columns if name in columns]:
-        raise InputError(f"'{leaking[0]}' is the outcome, so it cannot be one of --covariates.")
+    outcome = [settings.time, settings.censored_time, design.split_choice(settings.event)[0]]
+    if leaking := [name for name in map(design.name, filter(None, outcome)) if name in columns]:
+        raise InputError(f"'{leaking[0]}' is the outcome, so it cannot be a covariate.")
     return list(columns.values())

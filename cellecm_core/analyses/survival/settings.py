@@ -22,9 +22,31 @@ MODELS = (
 class OutcomeSettings(Settings):
     section = "survival"
 
-    time: str = setting("", "Follow-up time", "The column of follow-up times.", metavar="COLUMN")
+    time: str = setting(
+        "",
+        "Follow-up time",
+        "The column of follow-up times, or of the dates on which follow-up ended.",
+        metavar="COLUMN",
+    )
+    time_from: str = setting(
+        "",
+        "Counted from",
+        "The column of dates on which follow-up began, such as the day of surgery.",
+        metavar="COLUMN",
+    )
+    censored_time: str = setting(
+        "",
+        "Time without the event",
+        "The column of times for patients without the event, where they have their own.",
+        metavar="COLUMN",
+    )
+    censor_bounds: bool = setting(
+        False, "Censor at bounds", "A time such as >60 means that there was no event up to 60."
+    )
     time_unit: Literal["auto", "days", "weeks", "months", "years"] = setting(
-        "auto", "Time unit", "Names the time axis; auto reads it from the column's name."
+        "auto",
+        "Time unit",
+        "Names the time axis; auto reads it from the column's name. Dates are counted in it.",
     )
     event: str = setting(
         "",
