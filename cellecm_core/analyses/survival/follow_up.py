@@ -198,8 +198,9 @@ def _require_consent_to_drop(
     lopsided = lost[worst] > 2 and shares[worst] - min(shares.values()) > 0.25
     if lopsided and (shares[worst] == 1 or not settings.skip_incomplete):
         raise InputProblem(
-            f"{named} That is {lost[worst]} of the {counted(len(groups[worst]), worst)}, so leaving "
-            "them out would bias the result. Fill in their times, or name the column that has them.",
+            f"{named} That is {lost[worst]} of the {counted(len(groups[worst]), worst)}, so "
+            "leaving them out would bias the result. Fill in their times, or name the column that "
+            "has them.",
             "For the censored, that is --censored-time COLUMN.",
         )
     if named and not settings.skip_incomplete:

@@ -68,7 +68,7 @@ def endpoint_of(column: Column) -> str:
 
 
 def time_columns(columns: Columns) -> list[str]:
-    """Dates, or mostly numbers: a stray text is for the check to name, not a reason to hide them."""
+    """Dates, or mostly numbers: a stray text is for the check to name, and hides no column."""
     return [
         name
         for name, own in columns.items()
