@@ -88,6 +88,18 @@ class Design:
         """Whether the compared column is a quantity, such as age, and not a set of conditions."""
         return bool(self.by) and self.is_quantity(self.by)
 
+    @property
+    def grouped_by(self) -> str:
+        """For what needs groups: the compared column, or beside a trend the likeliest other."""
+        others = (name for name in self.groupings if name != self.by)
+        return next(others, "") if self.is_trend else self.by
+
+    def comparison_text(self) -> str:
+        if self.is_trend:
+            return f"{self.by}, as a number"
+        levels = self.levels(self.by) if self.by else ()
+        return f"{self.by}, against {levels[0]}" if levels else ""
+
     def is_quantity(self, name: str) -> bool:
         """Numbers that were declared so, or are too many for groups, or mostly stand alone."""
         column = self.column(name)

@@ -1,11 +1,12 @@
 """Controls that the Niches, Interactions and Tune pages share."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import streamlit as st
 
 from cellecm_core.analyses.features.comparison import Comparison
-from cellecm_core.analyses.features.figures import Contrast, contrast_name, first_contrast
+from cellecm_core.analyses.features.figures import contrast_name
+from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.graphs.figures import graph_view
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.settings import GraphSettings
@@ -33,11 +34,11 @@ def switch(name: str, options: Mapping[str, str], stored_as: str = "") -> str:
     )
 
 
-def contrast_picker(comparison: Comparison) -> Contrast:
+def contrast_picker(column: str, among: Sequence[Contrast]) -> Contrast:
     """Asks which two conditions to show, where there are more than two."""
-    if len(comparison.conditions) <= 2:
-        return first_contrast(comparison)
-    contrasts = {contrast_name(comparison.column, pair): pair for pair in comparison.contrasts}
+    if len(among) <= 1:
+        return next(iter(among), ("", ""))
+    contrasts = {contrast_name(column, pair): pair for pair in among}
     arguments = controls.remembered("contrast_shown", next(iter(contrasts)), contrasts.__contains__)
     return contrasts[
         st.selectbox("Conditions", contrasts, label_visibility="collapsed", **arguments)
@@ -56,15 +57,18 @@ def own_rois(study: Study) -> list[str]:
     """The ROIs that the user picked; none while typical ones are wanted."""
     typical = st.toggle(
         "Typical ROIs",
-        help="Shows the ROI nearest to each condition's median. Turn it off to choose your own.",
+        help="Shows an ROI of each condition that illustrates the chosen finding. Turn it off to "
+        "choose your own.",
         **controls.remembered("typical_rois", True),
     )
     return [] if typical else roi_picker(study)
 
 
-def clicked_cell(build: Callable[[Style], Chart], key: str) -> tuple[int, int] | None:
-    """Shows a heatmap, and returns the (column, row) of a click, once."""
-    points = show(build, key, clickable=True)
+def clicked_cell(
+    build: Callable[[Style], Chart], key: str, style: Style | None = None
+) -> tuple[int, int] | None:
+    """Shows a heatmap or a list, and returns the (column, row) of a click, once."""
+    points = show(build, key, style=style, clickable=True)
     cell = (round(points[0]["x"]), round(points[0]["y"])) if points else None
     before = st.session_state.get(session.key(f"{key}-click"))
     st.session_state[session.key(f"{key}-click")] = cell

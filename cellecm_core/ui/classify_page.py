@@ -29,7 +29,7 @@ _TOP_PERCENTS = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0)
 
 
 def classify_controls(study: Study) -> ClassifySettings:
-    columns = list(dict.fromkeys(filter(None, [study.design.by, *study.design.groupings])))
+    columns = list(dict.fromkeys(filter(None, [study.design.grouped_by, *study.design.groupings])))
     target = controls.choice(ClassifySettings, "target", columns) or ""
     graph = "joint"
     if study.has_ecm:

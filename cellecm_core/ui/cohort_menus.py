@@ -90,19 +90,21 @@ def _change_filter(saved: SavedStudy, whole: Study, added: str = "", removed: st
 def _comparison(whole: Study, study: Study) -> None:
     choices = session.choices()
     design = study.choosing(by=choices.by).design
-    label = (
-        f"{design.by}, against {design.levels(design.by)[0]}"
-        if design.by and design.levels(design.by)
-        else "No comparison"
-    )
+    label = design.comparison_text() or "No comparison"
     label += f"; covariates {listing(choices.covariates, 3)}" * bool(choices.covariates)
+    label += "; by ranks" * choices.rank_test
     with (
         st.popover(plain(label), icon=":material/compare_arrows:", key="comparison-menu"),
         st.container(width=340),
     ):
-        if design.by:
-            columns = list(dict.fromkeys([*design.groupings, design.by]))
-            controls.choice(DesignSettings, "by", columns)
+        numbers = [name for name in design.names if design.is_quantity(name)]
+        # A number is compared only where it was chosen.
+        columns = list(dict.fromkeys([*(design.groupings or [""]), design.by, *numbers]))
+        if any(columns):
+            controls.choice(DesignSettings, "by", columns, format_func=lambda name: name or "None")
+        if design.is_trend:
+            st.caption(plain(f"{design.by} holds numbers, so each measure is tested for a trend."))
+        elif design.by:
             controls.bound(
                 partial(st.selectbox, "Reference", design.levels(design.by)),
                 f"reference-{design.by}",
@@ -112,3 +114,4 @@ def _comparison(whole: Study, study: Study) -> None:
         else:
             st.caption("The sample sheet has no column of conditions, so none are compared.")
         controls.choices(DesignSettings, "covariates", whole.design.names)
+        controls.setting(DesignSettings, "rank_test")

@@ -146,8 +146,8 @@ def _matching(style: Style, wanted: str) -> Sequence[str]:
         return [
             r for r in study.rois if wanted in f"{roi_title(r, style)} {subjects[r]}".casefold()
         ]
-    if study.design.by:
-        column = study.design.column(study.design.by)
+    if study.design.grouped_by:
+        column = study.design.column(study.design.grouped_by)
         turn = column.texts.groupby(column.texts).cumcount() // _ACROSS
         keys = zip(turn, column.codes % (len(column.levels) + 1), range(len(turn)), strict=True)
         return [study.rois[position] for _, _, position in sorted(keys)]
@@ -157,7 +157,9 @@ def _matching(style: Style, wanted: str) -> Sequence[str]:
 def _card(style: Style, roi: str, url: str, is_chosen: bool) -> str:
     study, detail = style.study, f"{len(style.study.cell_xy_um(roi)):,} cells"
     dot = ""
-    if (column := study.design.by) and (group := study.design.whole_column(column).texts[roi]):
+    if (column := study.design.grouped_by) and (
+        group := study.design.whole_column(column).texts[roi]
+    ):
         dot = f'<b style="color:{style.group_colour(column, group)}">●</b> '
         detail = f"{condition_name(column, group)} · {detail}"
     return (
@@ -167,7 +169,7 @@ def _card(style: Style, roi: str, url: str, is_chosen: bool) -> str:
 
 
 def _composition(study: Study) -> None:
-    style, column = Style(study), study.design.by
+    style, column = Style(study), study.design.grouped_by
     if len(study.cell_types) > 1:
         left, right = st.columns([2, 3], gap="medium")
         with left:

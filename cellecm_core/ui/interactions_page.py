@@ -1,10 +1,14 @@
 """The parts of the Interactions page."""
 
+from functools import partial
+
 import streamlit as st
 
-from cellecm_core.analyses.features.figures import Contrast
+from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions import figures, heatmaps
-from cellecm_core.analyses.interactions.measure import Interactions
+from cellecm_core.analyses.interactions.contacts import PAIR
+from cellecm_core.analyses.interactions.measure import Interactions, Pair
 from cellecm_core.analyses.interactions.settings import InteractionSettings
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.style import Style
@@ -16,6 +20,11 @@ from cellecm_core.ui.graph_controls import graph_settings_expander, roi_picker
 from cellecm_core.workspace.store import SavedStudy
 
 _PERMUTATIONS = (100, 200, 500, 1000, 2000, 5000, 10_000)
+_CHANCES = {
+    "compartments": "Given compartments",
+    "roi": "Whole ROI, pooled",
+    "roi-mean": "Whole ROI, averaged",
+}
 
 
 def interaction_controls(study: Study) -> InteractionSettings:
@@ -25,15 +34,17 @@ def interaction_controls(study: Study) -> InteractionSettings:
     if study.has_ecm and controls.setting(InteractionSettings, "null") == "shuffle":
         st.warning("Where cell types come in clumps, shuffling calls many pairs that are chance.")
     controls.choice(InteractionSettings, "permutations", _PERMUTATIONS, st.select_slider)
+    controls.setting(InteractionSettings, "chance", format_func=_CHANCES.__getitem__)
     graph_settings_expander(study)
     return controls.current(InteractionSettings)
 
 
-def chosen_pair(result: Interactions, block: str, contrast: Contrast) -> heatmaps.Pair:
+def chosen_pair(result: Interactions, block: str, contrast: Contrast) -> Pair:
     """The pair that was clicked last, if it lies in the block; else the block's strongest."""
     sources, targets = heatmaps.block_labels(result, block)
     source, target = session.saved_study().read(controls.DISPLAY).get("pair", ("", ""))
-    if source in sources and target in targets:
+    offered = heatmaps.block_tests(result, block, contrast)[list(PAIR)].to_numpy().tolist()
+    if (source in sources and target in targets) or [source, target] in offered:
         return source, target
     return figures.strongest_pair(result, block, contrast)
 
@@ -44,7 +55,7 @@ def interaction_panels(study: Study, result: Interactions) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         view = shared.switch("Heatmap", views)
         block = shared.switch("Pairs", heatmaps.blocks_of(result))
-        contrast = shared.contrast_picker(result.comparison)
+        contrast = shared.contrast_picker(result.comparison.column, result.comparison.contrasts)
         rois = roi_picker(study) if view == "rois" else []
     pair = chosen_pair(result, block, contrast)
 
@@ -56,9 +67,22 @@ def interaction_panels(study: Study, result: Interactions) -> None:
         return heatmaps.roi_heatmaps(result, style, block, rois, pair)
 
     sides = heatmaps.block_labels(result, block)
-    if cell := shared.clicked_cell(heatmap, "interactions"):
-        _choose(session.saved_study(), sides[0][cell[0]], sides[1][cell[1]])
-        st.rerun()
+    left, right = (
+        st.columns([2, 1], gap="medium") if view == "difference" else (st.container(), None)
+    )
+    with left:
+        if cell := shared.clicked_cell(heatmap, "interactions"):
+            _choose(session.saved_study(), sides[0][cell[0]], sides[1][cell[1]])
+            st.rerun()
+    if right:
+        with right:
+            listed = partial(
+                heatmaps.findings_list, result, block=block, contrast=contrast, pair=pair
+            )
+            if cell := shared.clicked_cell(listed, "findings"):
+                clicked = ranked(heatmaps.block_tests(result, block, contrast)).iloc[cell[1]]
+                _choose(session.saved_study(), *clicked[list(PAIR)])
+                st.rerun()
 
     values, tissue = st.columns([1, 2], gap="medium")
     with values:
@@ -73,22 +97,25 @@ def interaction_panels(study: Study, result: Interactions) -> None:
         with picture:
             show(lambda style: figures.pair_view(result, style, pair, rois), "contacts", height=420)
     shared.comparison_notes(result.comparison)
+    if result.members:
+        with st.expander("Compartments"):
+            show(lambda style: figures.compartments_table(result, style), "compartments")
 
 
 def _choose(saved: SavedStudy, source: str, target: str) -> None:
     saved.update(controls.DISPLAY, {"pair": [source, target]})
 
 
-def _pair_boxes(sides: tuple[tuple[str, ...], ...], pair: heatmaps.Pair) -> None:
+def _pair_boxes(sides: tuple[tuple[str, ...], ...], pair: Pair) -> None:
     """The keyboard's way to what a click on the heatmap does."""
     keys, style = [session.key(f"pair-{end}") for end in ("from", "to")], page_style()
-    st.caption("Click a cell of the heatmap, or choose a pair here.")
+    st.caption("Click the heatmap or the list, or choose a pair here.")
     with st.container(horizontal=True):
         for title, labels, label, key in zip(("From", "To"), sides, pair, keys, strict=True):
             st.session_state[key] = label
             st.selectbox(
                 title,
-                labels,
+                list(dict.fromkeys([*labels, label])),
                 key=key,
                 format_func=style.name,
                 label_visibility="collapsed",

@@ -1,14 +1,24 @@
 """The parts of the Niches page."""
 
+from functools import partial
+
 import streamlit as st
 
+from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.niches import figures
 from cellecm_core.analyses.niches.communities import COMMUNITY_METHODS
 from cellecm_core.analyses.niches.count import score_niche_counts
 from cellecm_core.analyses.niches.find import NicheFit, Niches
-from cellecm_core.analyses.niches.settings import GRAPH_NAMES, NicheSettings
+from cellecm_core.analyses.niches.settings import (
+    GRAPH_NAMES,
+    MOST_NICHES,
+    USUAL_MOST_K,
+    NicheSettings,
+)
 from cellecm_core.analyses.niches.space import chosen_types
 from cellecm_core.plotting.style import Style
+from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
 from cellecm_core.ui import analysis_controls as shared
 from cellecm_core.ui import controls, session
@@ -18,6 +28,7 @@ from cellecm_core.ui.names import name_inputs
 from cellecm_core.workspace.stored_settings import named_for
 
 _RADII_UM = (5.0, 10.0, 15.0, 20.0, 30.0, 50.0, 75.0, 100.0)
+_NEIGHBOURS = {"nearest": "Shares of the nearest", "graph": "Counts on the graph"}
 
 
 def niche_style(niches: NicheFit) -> Style:
@@ -48,6 +59,10 @@ def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.Del
         controls.choices(NicheSettings, "radii_um", _RADII_UM, NicheSettings().radii_um)  # type: ignore[arg-type]
     elif clustering in COMMUNITY_METHODS:
         controls.setting(NicheSettings, "parts" if clustering == "spectral" else "resolution")
+    if clustering != "lisa":
+        neighbours = controls.setting(NicheSettings, "neighbours", format_func=_NEIGHBOURS.get)
+        if neighbours == "nearest":
+            controls.setting(NicheSettings, "n_nearest")
     if study.has_ecm:
         controls.setting(NicheSettings, "graph", format_func=names.__getitem__)
 
@@ -56,40 +71,61 @@ def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.Del
 
 
 def niche_panels(study: Study, niches: Niches) -> None:
+    comparison, named = niches.comparison, niche_style(niches)
     with st.container(horizontal=True, vertical_alignment="center"):
-        contrast = shared.contrast_picker(niches.comparison)
-        rois = shared.own_rois(study) or figures.typical_niche_rois(niches, Style(study), contrast)
+        contrast = shared.contrast_picker(comparison.column, comparison.contrasts)
+        stressed = _stressed_niche(niches, named, contrast)
+        niche = stressed or figures.clearest_niche(niches, contrast)
+        rois = shared.own_rois(study) or figures.typical_niche_rois(niches, named, contrast, niche)
         ecm = study.has_ecm and st.toggle("Matrix", **controls.remembered("niche_matrix", True))
         edges = st.toggle("Edges", **controls.remembered("niche_edges", False))
-    named = niche_style(niches)
-    show(
-        lambda style: figures.niche_view(niches, style, rois, ecm=ecm, edges=edges),
-        "niches",
-        style=named,
-    )
-    left, right = st.columns(2, gap="large")
+    view = partial(figures.niche_view, niches, rois=rois, ecm=ecm, edges=edges, chosen=stressed)
+    show(view, "niches", style=named)
+    left, right = st.columns([2, 1], gap="medium") if comparison.column else (st.container(), None)
     with left:
-        show(lambda style: figures.proportion_chart(niches, style, contrast), "shares", style=named)
-    with right:
-        show(lambda style: figures.composition_chart(niches, style), "niche-types", style=named)
+        shares = partial(figures.proportion_chart, niches, contrast=contrast, niche=niche)
+        show(shares, "shares", style=named)
+    if right:
+        with right:
+            listed = partial(figures.niche_findings, niches, contrast=contrast, niche=stressed)
+            if cell := shared.clicked_cell(listed, "niche-findings", named):
+                clicked = ranked(comparison.tests_of(contrast))["niche"].iloc[cell[1]]
+                session.saved_study().update(controls.DISPLAY, {"niche_shown": clicked})
+                st.rerun()
     shared.comparison_notes(niches.comparison)
+    show(lambda style: figures.composition_chart(niches, style), "niche-types", style=named)
     show(lambda style: figures.interaction_heatmap(niches, style), "niche-contacts", style=named)
     if niches.comparison.column:
         with st.expander("All tests"):
             show(lambda style: figures.comparison_table(niches, style), "niche-tests", style=named)
 
 
+def _stressed_niche(niches: Niches, style: Style, contrast: Contrast) -> str:
+    """The niche that the tissue illustrates; "" for all alike. At first, the clearest finding."""
+    found = (niches.comparison.tests_of(contrast)["q"] < ALPHA).any()
+    first, options = figures.clearest_niche(niches, contrast) if found else "", ["", *niches.labels]
+    return st.selectbox(
+        "Niche",
+        options,
+        format_func=lambda label: style.name(label) or "All niches",
+        label_visibility="collapsed",
+        width=200,
+        **controls.remembered("niche_shown", first, options.__contains__),
+    )
+
+
 def names_and_support(study: Study, niches: Niches) -> str:
     """Draws the name boxes and the support for each K, and returns that of the current K."""
     k = niches.settings.k
+    most_k = USUAL_MOST_K if k <= USUAL_MOST_K else MOST_NICHES
     support, names = st.columns([3, 2], gap="large")
-    with names:
+    with names, st.container(height=400 if k > 5 else "content", border=False):
         name_inputs(
             niches.names_key, niches.labels, figures.name_hints(niches), niche_style(niches).names
         )
     with support:
         with st.spinner("Trying other numbers of niches…"):
-            scores = score_niche_counts(study, niches.settings)
+            scores = score_niche_counts(study, niches.settings, most_k=most_k)
         show(lambda style: figures.niche_count_chart(scores, k), "niche-counts")
     own = scores.set_index("k").loc[k]
     return f"Silhouette {own['silhouette']:.2f} · stability {own['stability']:.2f}".replace(

@@ -5,7 +5,12 @@ import streamlit as st
 from cellecm_core.analyses.niches.communities import check_niche_size
 from cellecm_core.analyses.sensitivity.check import Sensitivity
 from cellecm_core.analyses.sensitivity.declaration import SENSITIVITY
-from cellecm_core.analyses.sensitivity.figures import finding_name, findings, sensitivity_chart
+from cellecm_core.analyses.sensitivity.figures import (
+    contrasts_of,
+    finding_name,
+    findings,
+    sensitivity_chart,
+)
 from cellecm_core.analyses.sensitivity.settings import SensitivitySettings
 from cellecm_core.study import Study
 from cellecm_core.ui import analysis_controls as shared
@@ -35,18 +40,19 @@ def _finding(result: Sensitivity) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         kinds = {"pair": "Interaction", "niche": "Niche proportion"}
         of_pairs = result.niches.empty or shared.switch("Kind of finding", kinds) == "pair"
-        if not (listed := findings(result, of_pairs=of_pairs)):
+        contrast = shared.contrast_picker(result.column, contrasts_of(result))
+        if not (listed := findings(result, contrast, of_pairs=of_pairs)):
             st.info("There are too few subjects to test any finding.")
             return
         # Opens on the pair that was last clicked on the Interactions page.
-        clicked = tuple(session.saved_study().read(controls.DISPLAY).get("pair", ()))
-        first = next((place for place, one in enumerate(listed) if one[:2] == clicked), 0)
+        clicked = sorted(session.saved_study().read(controls.DISPLAY).get("pair", ()))
+        first = next((n for n, one in enumerate(listed) if sorted(one.labels) == clicked), 0)
         named = page_style()
         finding = st.selectbox(
             "Finding",
             listed,
             first,
-            format_func=lambda one: finding_name(result, named, one),
+            format_func=lambda one: finding_name(named, one),
             label_visibility="collapsed",
         )
     show(lambda style: sensitivity_chart(result, style, finding), "sensitivity")

@@ -22,7 +22,7 @@ from cellecm_core.workspace.store import FORMAT_VERSION, RemovedStudyError, Save
 
 RUN = "run.json"
 # The choices that views and runs restore. The rest of the design is an edit of the study.
-COHORT_CHOICES = ("where", "by", "covariates")
+COHORT_CHOICES = ("where", "by", "covariates", "rank_test")
 
 
 @dataclass(frozen=True)

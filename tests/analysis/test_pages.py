@@ -49,11 +49,11 @@ def test_every_heatmap_of_every_kind_of_pair(save, small_lung_folder):
     page = open_page("interactions", save(small_lung_folder))
     assert "allergic against control" in text_of(page)
     assert "summed over ROIs" in choose(page, "Heatmap", "sums")
-    assert "**ECM-" in choose(page, "Pairs", "ecm-ecm")
+    assert "ECM-" in choose(page, "Pairs", "ecm-ecm")
     assert "single ROIs" in choose(page, "Heatmap", "rois")
     choose(page, "Pairs", "all")
     labelled(page.selectbox, "From").set_value("AT1").run()
-    assert "**AT1 →" in text_of(page)
+    assert "**AT1 –" in text_of(page)
 
 
 def test_one_button_applies_the_best_and_the_result_stays(save, small_lung_folder):
@@ -143,7 +143,7 @@ def test_clicking_heatmap_cells_and_thumbnails(save, small_lung_folder, server, 
     settle(tab)
     for name, row in (("AT2", 1), ("Fibroblast", 2), ("AT2", 1)):
         click_cell(tab, types.index(name), len(types), row, 3)
-        expect(tab.get_by_text(f"{name} → ECM-{row + 1}", exact=True).first).to_be_visible()
+        expect(tab.get_by_text(f"{name} – ECM-{row + 1}", exact=True).first).to_be_visible()
         expect(tab.get_by_role("button", name=f"{name} – ECM-{row + 1}")).to_be_visible()
     go_to(tab, "Tune")
     expect(tab.get_by_text("In use: P_size 5 µm, K_ECM 4")).to_be_visible()

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import f1_score
 
 from cellecm_core.analyses.niches.space import neighbour_counts
-from cellecm_core.analyses.sensitivity.check import check_sensitivity, survives
+from cellecm_core.analyses.sensitivity.check import FAILS, HOLDS, UNCHANGED, check_sensitivity
 from cellecm_core.analyses.sensitivity.figures import (
     check_sensitivity_figures,
     check_sensitivity_methods,
@@ -88,9 +88,11 @@ def test_the_silhouette_peaks_at_three_matrices_and_background(small_lung):
 def test_a_planted_finding_survives_and_no_graph_is_cached(demo, workspace):
     result = check_sensitivity(demo, permutations=100)
     rows = result.interactions.query("from_label == 'Monocyte' and to_label == 'ECM-1'")
-    assert len(rows) == len(result.variants) == 11 and survives(rows).all()
-    assert rows["effect"].nunique() > 6
-    assert survives(result.niches.query("niche == 'IDIN-1'")).all()
+    outcomes = rows.set_index("variant")["outcome"]
+    assert len(rows) == len(result.variants) == 13 and set(outcomes) == {HOLDS, UNCHANGED}
+    assert outcomes.filter(like="Dmax_CC").tolist() == [UNCHANGED] * 2
+    assert outcomes.filter(like="Dmax_CE").tolist() == [HOLDS] * 2
+    assert FAILS not in set(result.niches.query("niche == 'IDIN-1'")["outcome"])
     titles = [chart.title for chart in check_sensitivity_figures(result, Style(demo))]
     assert len(titles) == 2 and all("allergic against control: holds in" in t for t in titles)
     assert "K_ECM 5" in check_sensitivity_methods(result)

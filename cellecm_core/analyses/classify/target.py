@@ -64,7 +64,7 @@ def target_reads(study: Study, settings: ClassifySettings) -> reads.Digests:
 
 
 def _column(study: Study, settings: ClassifySettings) -> Column:
-    if not (name := settings.target.strip() or study.design.by):
+    if not (name := settings.target.strip() or study.design.grouped_by):
         raise InputError(
             "There is nothing to predict. Add a sample sheet with a column of conditions, such as "
             "control and treated, and name it with --target."

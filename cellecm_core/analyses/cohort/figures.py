@@ -16,7 +16,7 @@ _ALL = "All"
 
 
 def cohort_figures(style: Style) -> list[Chart]:
-    column = style.study.design.by
+    column = style.study.design.grouped_by
     if len(style.study.cell_types) < 2:
         return [counts_table(style, column)]
     shares = [composition_chart(style, column), subject_shares_chart(style, column)]
@@ -163,11 +163,10 @@ def _subject_shares(study: Study, column: str) -> pd.DataFrame:
 def design_summary(study: Study) -> str:
     """The filter, the comparison and the other choices of the design, in words."""
     design, choices = study.design, study.choices
-    levels = design.levels(design.by) if design.by else ("",)
     groups = [f"{name} ({', '.join(members)})" for name, members in study.type_groups.items()]
     parts = {
         "Cohort filter": " and ".join(choices.where),
-        "Compared": design.by and f"{design.by}, against {levels[0]}",
+        "Compared": design.comparison_text() + ", by ranks" * bool(design.by and choices.rank_test),
         "Covariates": ", ".join(choices.covariates),
         "Batch": choices.batch,
         "Paired by": choices.pairing,

@@ -1,16 +1,25 @@
 """Figures and words that all comparisons between conditions share."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from cellecm_core.analyses.features.comparison import Comparison
-from cellecm_core.plotting.style import ACCENT, Style, condition_name, plotly_text
+from cellecm_core.analyses.features.comparison import Comparison, ranked
+from cellecm_core.analyses.features.table import Features
+from cellecm_core.analyses.features.units import Contrast
+from cellecm_core.plotting.chart import Chart, label_axis, new_figure
+from cellecm_core.plotting.style import ACCENT, GREY, Style, condition_name, plotly_text
 from cellecm_core.stats.fdr import ALPHA
+from cellecm_core.study import Study
 
-Contrast = tuple[str, str]
+Test = pd.Series | dict[Any, Any]
+RISE, FALL = "#c8372d", "#2468b4"
+LISTED_FINDINGS = 10
 
 
 def first_contrast(comparison: Comparison) -> Contrast:
@@ -18,14 +27,136 @@ def first_contrast(comparison: Comparison) -> Contrast:
 
 
 def contrast_name(column: str, contrast: Contrast) -> str:
+    if not contrast[0]:
+        return f"{column}, {contrast[1]}"
     return " against ".join(condition_name(column, value) for value in contrast[::-1])
 
 
-def verdict(test: pd.Series) -> str:
+def effect_text(test: Test, linear: str = "+.2g") -> str:
+    """The effect of one row of `Comparison.tests` with its interval: a fold or a difference."""
+    sizes = [test["effect"], test["low"], test["high"]]
+    if test["scale"] == "log2":
+        effect, low, high = (_fold(size) for size in sizes)
+        effect = f"× {effect}"
+    else:
+        effect, low, high = (format(size, linear) for size in sizes)
+    return effect + f" (95% interval {low} to {high})" * bool(np.isfinite(sizes).all())
+
+
+def verdict(test: Test, linear: str = "+.2g") -> str:
     """One row of `Comparison.tests`, in a few words."""
     if np.isnan(test["p"]):
-        return "not testable"
-    return f"p = {test['p']:.2g}, q = {test['q']:.2g}" + " *" * bool(test["q"] < ALPHA)
+        return test["reason"]
+    n = f"{test['n_condition']} against {test['n_reference']}" if test["reference"] else test["n"]
+    return f"{effect_text(test, linear)}, q = {test['q']:.2g}, {n} subjects"
+
+
+def evidence(tests: pd.DataFrame) -> pd.Series:
+    """From 0 to 1, for colours to fade by: 1 where q < 0.05, and else at most a half, by p."""
+    strength = (np.log(tests["p"].clip(lower=1e-3)) / np.log(1e-3)) / 2
+    return strength.where(~(tests["q"] < ALPHA), 1)
+
+
+def error_bars(tests: pd.DataFrame, colour: str) -> dict[str, object]:
+    above, below = tests["high"] - tests["effect"], tests["effect"] - tests["low"]
+    return {"array": above, "arrayminus": below, "color": colour, "width": 0, "thickness": 2}
+
+
+def fold_axis(logs: np.ndarray, mark: str = "× {}") -> dict[str, object]:
+    """Ticks that read as folds, on an axis of log2 values."""
+    finite = np.append(logs[np.isfinite(logs)], 0)
+    stride = 2.0 ** np.ceil(np.log2(max(np.ptp(finite), 0.25) / 5))
+    ticks = np.arange(np.floor(finite.min() / stride), finite.max() / stride + 1) * stride
+    texts = [mark.format(_fold(tick)) for tick in ticks]
+    return {"tickvals": ticks, "ticktext": texts, "zerolinecolor": GREY, "tickangle": 0}
+
+
+def findings_chart(
+    comparison: Comparison,
+    tests: pd.DataFrame,
+    name: Callable[[pd.Series], str],
+    chosen: Callable[[pd.Series], bool] = lambda test: False,
+    linear: str = "+.2g",
+) -> Chart:
+    """The clearest `tests` of one contrast and scale, with their intervals. A point's y is its
+    row in the chart's table.
+    """
+    found, tested = int((ranked(tests)["q"] < ALPHA).sum()), len(ranked(tests))
+    rows = ranked(tests).head(LISTED_FINDINGS).reset_index(drop=True)
+    figure = new_figure(height=70 + 38 * max(len(rows), 2), showlegend=False, margin_t=4)
+    is_found = rows["q"] < ALPHA
+    for colour, own in (
+        (RISE, rows[is_found & (rows["effect"] > 0)]),
+        (FALL, rows[is_found & (rows["effect"] <= 0)]),
+        (GREY, rows[~is_found]),
+    ):
+        figure.add_scatter(
+            x=own["effect"],
+            y=own.index,
+            error_x=error_bars(own, colour),
+            mode="markers",
+            marker={"color": colour, "size": 9},
+            unselected={"marker": {"opacity": 1}},
+            hovertext=[verdict(test, linear) for _, test in own.iterrows()],
+            hoverinfo="text",
+        )
+    notes, shapes = [], []
+    for place, test in rows.iterrows():
+        label = {"y": place - 0.12, "xref": "paper", "yanchor": "bottom", "showarrow": False}
+        label["font"] = {"size": 12}
+        text = plotly_text(textwrap.shorten(name(test), 46, placeholder="…"))
+        notes.append(label | {"x": 0, "text": f"<b>{text}</b>" if is_found[place] else text})
+        notes.append(label | {"x": 1, "text": f"q = {test['q']:.2g}", "opacity": 0.7})
+        band = {"xref": "paper", "x0": 0, "x1": 1, "y0": place - 0.68, "y1": place + 0.3}
+        shapes += [band | {"fillcolor": "rgba(245,163,0,0.16)", "line_width": 0}] * chosen(test)
+    figure.update_layout(annotations=notes, shapes=shapes, hovermode="y", hoverdistance=30)
+    figure.update_yaxes(visible=False, range=[len(rows) - 0.5, -0.75], fixedrange=True)
+    ends = rows[["effect", "low", "high"]].to_numpy(float)
+    is_log = (rows["scale"] == "log2").all()
+    axis = fold_axis(ends) if is_log else {"tickformat": linear, "zerolinecolor": GREY}
+    figure.update_xaxes(axis, rangemode="tozero", fixedrange=True)
+    figure.update_xaxes(title_text="Fold change" if is_log else "Difference")
+    adjusted = f" Adjusted for {', '.join(comparison.adjusted_for)}." * bool(
+        comparison.adjusted_for
+    )
+    return Chart(
+        f"{found} of {tested} differ" if found else f"None of {tested} differs at q < {ALPHA}",
+        f"The clearest first, with 95% intervals; grey ones do not reach q < {ALPHA}.{adjusted}",
+        figure,
+        rows,
+    )
+
+
+def subject_chart(
+    comparison: Comparison,
+    subjects: pd.DataFrame,
+    style: Style,
+    y_title: str,
+    height: int = 330,
+) -> go.Figure:
+    """One feature's coded `subjects` by condition or along the number, matched ones joined."""
+    x_title = plotly_text(comparison.column) * comparison.is_trend
+    figure = new_figure(x_title, y_title, height, showlegend=False)
+    conditions = comparison.conditions or ("",)
+    places = subjects["number"] if x_title else subjects["condition"].map(conditions.index)
+    paired = subjects[subjects["subject"].duplicated(keep=False)]
+    x, y = [], []
+    for _, rows in paired.assign(x=places).sort_values("x").groupby("subject"):
+        x += [*rows["x"], None]
+        y += [*rows["value"], None]
+    figure.add_scatter(x=x, y=y, mode="lines", line={"color": GREY, "width": 1}, hoverinfo="skip")
+    if comparison.is_trend:
+        return figure.add_scatter(
+            x=places,
+            y=subjects["value"],
+            mode="markers",
+            marker={"color": ACCENT, "size": 8, "opacity": 0.75},
+            text=subjects["subject"].map(plotly_text),
+            hovertemplate="%{text}: %{y}<extra></extra>",
+        )
+    add_subject_points(figure, subjects, places, 0.6, comparison, style, paired["subject"])
+    names = [condition_name(comparison.column, one) if one else "All" for one in conditions]
+    return figure.update_xaxes(label_axis([plotly_text(name) for name in names]))
 
 
 def coded_subjects(subjects: pd.DataFrame, style: Style) -> pd.DataFrame:
@@ -80,15 +211,40 @@ def add_subject_points(
         )
 
 
-def typical_rois(values: pd.DataFrame, style: Style, column: str, contrast: Contrast) -> list[str]:
-    """For each condition, the ROI nearest to its median. `values` has a row per ROI."""
-    values = values.dropna()
-    groups = [values]
-    if column:
-        conditions = style.study.design.column(column).texts[values.index].to_numpy()
-        groups = [values[conditions == condition] for condition in contrast]
-    rois = [(rows - rows.median()).abs().sum(axis=1).idxmin() for rows in groups if len(rows)]
-    return rois or [style.study.rois[0]]
+def comparing(style: Style, column: str) -> Style:
+    """Under which ROIs are titled with their value in the column that a result compared."""
+    return replace(style, study=style.study.choosing(by=column)) if column else style
+
+
+def sides_of(study: Study, column: str, contrast: Contrast) -> list[pd.Index]:
+    """The ROIs of the reference and of the condition; along a number, its outer thirds."""
+    if not column:
+        return [study.design.rois]
+    own = study.design.column(column)
+    if contrast[0]:
+        return [own.texts.index[own.texts == level] for level in contrast]
+    low, high = own.numbers.quantile([1 / 3, 2 / 3])
+    return [own.texts.index[own.numbers <= low], own.texts.index[own.numbers >= high]]
+
+
+def illustrating_rois(
+    features: Features, row: int, style: Style, column: str, contrast: Contrast
+) -> list[str]:
+    """For each side, the ROI with the weighted median of one feature.
+
+    The higher side is weighted by what is counted, such as the cells of a niche: its plain median
+    would show nothing of a structure that few ROIs hold.
+    """
+    rois = pd.DataFrame({"value": features.value[row], "weight": features.weight[row]})
+    rois = rois.set_axis(list(features.rois)).assign(count=features.counts[row]).dropna()
+    sides = [rois[rois.index.isin(own)] for own in sides_of(style.study, column, contrast)]
+    sides = [own.sort_values("value", kind="stable") for own in sides if len(own)]
+    levels = [own["count"].sum() / own["weight"].sum() for own in sides]
+    chosen = []
+    for own, level in zip(sides, levels, strict=True):
+        mass = own["count" if level == max(levels) else "weight"].abs().cumsum()
+        chosen.append(mass.index[mass.searchsorted(mass.iloc[-1] / 2)])
+    return list(dict.fromkeys(chosen)) or [style.study.rois[0]]
 
 
 def comparison_methods(comparison: Comparison, measure: str) -> str:
@@ -121,3 +277,8 @@ def comparison_methods(comparison: Comparison, measure: str) -> str:
             *comparison.notes,
         ]
     )
+
+
+def _fold(log2: float) -> str:
+    fold = 2.0 ** min(log2, 64)
+    return f"{fold:.2g}" if fold < 10 else f"{fold:.0f}"

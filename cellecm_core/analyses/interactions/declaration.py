@@ -44,7 +44,8 @@ def _tables(result: Interactions) -> dict[str, pd.DataFrame]:
         "compartments": pd.DataFrame(rows, columns=["compartment", "label"]),
     }
     contacts = tests[tests["family"] == "contact"]
-    return {"interactions": result.table, "comparison": contacts, **(mixing if members else {})}
+    tables = {"interactions": result.table, "comparison": contacts}
+    return tables | (mixing if result.settings.chance == "compartments" else {})
 
 
 PERMUTATIONS = Analysis(

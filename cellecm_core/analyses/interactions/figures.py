@@ -8,21 +8,29 @@ import pandas as pd
 from PIL import ImageColor
 
 from cellecm_core.analyses.features import figures as shared
-from cellecm_core.analyses.features.figures import Contrast
-from cellecm_core.analyses.interactions.contacts import PAIR
+from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.units import Contrast
+from cellecm_core.analyses.interactions.contacts import PAIR, Sets
 from cellecm_core.analyses.interactions.heatmaps import (
     BLOCKS,
-    TOO_RARE,
-    Pair,
+    block_tests,
     blocks_of,
     condition_heatmaps,
     difference_heatmap,
+    findings_list,
     in_block,
+    pair_name,
 )
-from cellecm_core.analyses.interactions.measure import FEWEST_CONTACTS, Interactions
+from cellecm_core.analyses.interactions.measure import (
+    FEWEST_CONTACTS,
+    UNMEASURED,
+    Interactions,
+    Pair,
+)
 from cellecm_core.graph.roi_graphs import RoiGraphs
-from cellecm_core.plotting.chart import Chart, label_axis, new_figure
-from cellecm_core.plotting.style import GREY, Style, plotly_text
+from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.style import GREY, Style
 from cellecm_core.plotting.tissue import Links, Marks, TissueView, graph_panel, label_marks
 from cellecm_core.stats.enrichment import LOWEST_EFFECT, enrichment
 from cellecm_core.stats.fdr import ALPHA
@@ -30,52 +38,60 @@ from cellecm_core.stats.fdr import ALPHA
 _HIGHLIGHTS = ("#ff0a78", "#0a64ff", "#00b32c")
 
 
-def rows_of(table: pd.DataFrame, pair: Pair) -> pd.DataFrame:
-    return table[(table["from_label"] == pair[0]) & (table["to_label"] == pair[1])]
-
-
 def strongest_pair(result: Interactions, block: str, contrast: Contrast) -> Pair:
     """The clearest difference between the conditions, or else the strongest enrichment."""
-    if result.comparison.column:
-        rows = result.comparison.tests_of(contrast)
-        rows = rows.assign(rank=rows["q"].fillna(2).clip(lower=ALPHA))
-    else:
-        means = result.table.groupby(list(PAIR), observed=True)["effect"].mean()
-        rows = means.reset_index().assign(rank=0)
-    rows = in_block(rows, result, block).sort_values(["rank", "effect"], ascending=[True, False])
+    rows = ranked(block_tests(result, block, contrast)) if result.comparison.column else None
+    if rows is None or rows.empty:
+        means = result.table.groupby(list(PAIR), observed=True)["effect"].mean().reset_index()
+        rows = in_block(means, result, block).sort_values("effect", ascending=False)
     return rows["from_label"].iloc[0], rows["to_label"].iloc[0]
 
 
 def pair_chart(result: Interactions, style: Style, pair: Pair, contrast: Contrast) -> Chart:
-    comparison = result.comparison
-    subjects = shared.coded_subjects(rows_of(comparison.subjects, pair), style)
-    subjects = subjects[subjects["family"] == "contact"]
-    subjects = subjects.assign(value=enrichment(subjects["value"]))
-    conditions = comparison.conditions or ("",)
-    figure = new_figure("", "log₂ (observed / expected)", 330, showlegend=False)
-    places = subjects["condition"].map(conditions.index)
-    paired = subjects[subjects["subject"].duplicated(keep=False)]
-    for _, rows in paired.groupby("subject"):
-        x = places[rows.index].sort_values()
-        line = {"color": GREY, "width": 1}
-        figure.add_scatter(x=x, y=rows["value"][x.index], mode="lines", line=line, hoverinfo="skip")
-    shared.add_subject_points(figure, subjects, places, 0.6, comparison, style, paired["subject"])
-    figure.update_xaxes(label_axis([plotly_text(name) for name in conditions]))
-    figure.update_yaxes(rangemode="tozero", zerolinecolor=GREY, hoverformat=".2f")
-    caption = (
-        f"A point is a subject and a bar the mean; 0 is chance, and {LOWEST_EFFECT} the floor."
-    )
-    for _, test in rows_of(comparison.tests_of(contrast), pair).iterrows():
-        outcome = test["reason"] or shared.verdict(test).removesuffix(" *")
+    comparison, row = result.comparison, result.row_of(pair)
+    subjects = comparison.subjects_of(np.arange(len(comparison.keys)) == row)
+    subjects = shared.coded_subjects(subjects, style)
+    logs = subjects.assign(value=enrichment(subjects["value"]))
+    figure = shared.subject_chart(comparison, logs, style, "Contacts: observed / expected")
+    figure.update_yaxes(shared.fold_axis(logs["value"].to_numpy(), "{}"), rangemode="tozero")
+    figure.update_traces(hovertemplate="%{text}<extra></extra>", selector={"mode": "markers"})
+    figure.update_traces(hoverinfo="skip", selector={"mode": "lines"})
+    bar = " and a bar the mean" * (not comparison.is_trend)
+    caption = f"A point is a subject{bar}; 1 is chance, and {2**LOWEST_EFFECT} the floor."
+    if comparison.column:
+        outcome = shared.verdict(comparison.tests_of(contrast).iloc[row])
         caption += f" For {shared.contrast_name(comparison.column, contrast)}: {outcome}."
     if subjects.empty:
-        caption = f"No subject has a value for this pair. {TOO_RARE}"
-    return Chart(f"{style.name(pair[0])} → {style.name(pair[1])}", caption, figure, subjects)
+        caption = f"{UNMEASURED}."
+    title = pair_name(style, pair, comparison.keys["family"].iloc[row])
+    return Chart(title, caption, figure, subjects)
+
+
+def compartments_table(result: Interactions, style: Style) -> Chart:
+    rows = [
+        {"compartment": name, "labels": ", ".join(map(style.name, labels))}
+        for name, labels in result.members.items()
+    ]
+    return Chart(
+        "Compartments and groups",
+        "The labels of a compartment keep apart from the rest, over all ROIs. Contacts are judged "
+        "given them, and how they border on each other is tested as mixing.",
+        None,
+        pd.DataFrame(rows),
+    )
 
 
 def pair_view(result: Interactions, style: Style, pair: Pair, rois: Sequence[str]) -> TissueView:
-    cohort, panels = RoiGraphs.of(style.study, result.settings.graphs), []
-    ends = [style.study.type_groups.get(label, (label,)) for label in pair]
+    style = shared.comparing(style, result.comparison.column)
+    return contact_view(style, result.settings.graphs, result.members, pair, rois)
+
+
+def contact_view(
+    style: Style, settings: GraphSettings, sets: Sets, pair: Pair, rois: Sequence[str]
+) -> TissueView:
+    """`sets` has the labels behind the names of compartments."""
+    cohort, panels = RoiGraphs.of(style.study, settings), []
+    ends = [{**style.study.type_groups, **sets}.get(name, (name,)) for name in pair]
     first, second = (np.isin(cohort.labels, end) for end in ends)
     names = [style.name(label) for label in pair]
     members = {style.name(label) for end in ends for label in end}
@@ -91,7 +107,16 @@ def pair_view(result: Interactions, style: Style, pair: Pair, rois: Sequence[str
             for layer in label_marks(graph, style)
         ]
         marks.sort(key=lambda layer: bool(layer.name))
-        links = [Links(" – ".join(names), _standing_out(pair, style), edges, 3, 1, on_top=True)]
+        links = [
+            Links(
+                " – ".join(names),
+                _standing_out((ends[0][0], ends[1][0]), style),
+                edges,
+                3,
+                1,
+                on_top=True,
+            )
+        ]
         panel = graph_panel(graph, style, marks, links)
         panels.append(
             replace(panel, title=f"{panel.title} · {len(edges):,} edge{'s' * (len(edges) != 1)}")
@@ -108,8 +133,12 @@ def measure_interactions_figures(result: Interactions, style: Style) -> list[Cha
     blocks = [block for block in blocks_of(result) if block != "all"]
     for block in blocks:
         charts = [condition_heatmaps(result, style, block)]
-        charts += [difference_heatmap(result, style, block, c) for c in result.comparison.contrasts]
+        for one in result.comparison.contrasts:
+            charts += [
+                draw(result, style, block, one) for draw in (difference_heatmap, findings_list)
+            ]
         figures += [replace(chart, title=f"{BLOCKS[block]} · {chart.title}") for chart in charts]
+    figures += [compartments_table(result, style)] if result.members else []
     pair = strongest_pair(result, blocks[0], contrast)
     rois = typical_pair_rois(result, style, pair, contrast) if style.same_tissue else []
     tissue = [pair_view(result, style, pair, rois)] if rois else []
@@ -119,8 +148,8 @@ def measure_interactions_figures(result: Interactions, style: Style) -> list[Cha
 def typical_pair_rois(
     result: Interactions, style: Style, pair: Pair, contrast: Contrast
 ) -> list[str]:
-    values = rows_of(result.table, pair).set_index("roi")[["effect"]]
-    return shared.typical_rois(values, style, result.comparison.column, contrast)
+    row, column = result.row_of(pair), result.comparison.column
+    return shared.illustrating_rois(result.features, row, style, column, contrast)
 
 
 def measure_interactions_methods(result: Interactions) -> str:
@@ -138,14 +167,22 @@ def measure_interactions_methods(result: Interactions) -> str:
         " ECM labels were shuffled for ECM-ECM pairs. For cell-ECM pairs the matrix stayed fixed "
         f"and {null}."
     )
+    between = {
+        "compartments": "Labels were grouped into compartments by their avoidance over all ROIs, "
+        "blind to any condition. A pair's edges were set against those expected from the edges "
+        "between their compartments and each label's share of its own; edges between compartments "
+        "(mixing), against those expected from their shares of the ROI.",
+        "roi": "Enrichment was observed / expected, weighted by the edges that chance gives.",
+        "roi-mean": "Enrichment was observed / expected, in ROIs where chance gave at least "
+        f"{FEWEST_CONTACTS} contacts.",
+    }[settings.chance]
     return (
         f"For each ROI and pair of labels A and B, {statistic} was compared with "
         f"{settings.permutations:,} draws from a null (seed {settings.graphs.seed}). Cell labels "
         f"were "
         f"shuffled for cell-cell pairs.{matrix * bool(result.ecm_labels)} A pair was called "
-        f"attracting or avoiding at one-sided p < {ALPHA}. Enrichment was the log2 of "
-        f"observed / expected, floored at {LOWEST_EFFECT}, in ROIs where chance gave at least "
-        f"{FEWEST_CONTACTS} contacts." + shared.comparison_methods(result.comparison, "Ratios")
+        f"attracting or avoiding at one-sided p < {ALPHA}. {between}"
+        + shared.comparison_methods(result.comparison, "These")
     )
 
 

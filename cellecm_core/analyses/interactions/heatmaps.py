@@ -7,18 +7,16 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from cellecm_core.analyses.features import figures as shared
-from cellecm_core.analyses.features.figures import Contrast
+from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions.contacts import PAIR
-from cellecm_core.analyses.interactions.measure import FEWEST_CONTACTS, Interactions
+from cellecm_core.analyses.interactions.measure import Interactions, Pair
 from cellecm_core.plotting.chart import DIVERGING, Chart
 from cellecm_core.plotting.heatmaps import heatmaps
 from cellecm_core.plotting.style import EDGE_NAMES, Style, condition_name, plotly_text
 from cellecm_core.plotting.tissue import roi_title
 from cellecm_core.stats.fdr import ALPHA
 
-Pair = tuple[str, str]
 BLOCKS = {kind: EDGE_NAMES[kind] for kind in ("cell-ecm", "cell-cell", "ecm-ecm")} | {"all": "All"}
-TOO_RARE = f"An ROI counts only if chance would give it {FEWEST_CONTACTS} such contacts."
 _BRIGHTEST_Z = 6
 _GREY_MEANS = "Grey is not testable; hover for the reason."
 
@@ -38,28 +36,69 @@ def blocks_of(result: Interactions) -> dict[str, str]:
     return {only: BLOCKS[only]}
 
 
+def block_tests(result: Interactions, block: str, contrast: Contrast) -> pd.DataFrame:
+    """The contacts and the mixing between the block's kinds of label."""
+    tests = result.comparison.tests_of(contrast)
+    first = {name: labels[0] for name, labels in result.members.items()}
+    a, b = (tests[end].map(lambda name: first.get(name, name)) for end in PAIR)
+    sources, targets = block_labels(result, block)
+    return tests[a.isin(sources) & b.isin(targets)]
+
+
+def pair_name(style: Style, pair: Pair, family: str = "contact") -> str:
+    return "Mixing: " * (family == "mixing") + " – ".join(map(style.name, pair))
+
+
+def findings_list(
+    result: Interactions, style: Style, block: str, contrast: Contrast, pair: Pair | None = None
+) -> Chart:
+    chosen = result.features.keys.iloc[result.row_of(pair)] if pair else None
+
+    def is_chosen(test: pd.Series) -> bool:
+        return (
+            chosen is not None
+            and test["family"] == chosen["family"]
+            and {test[end] for end in PAIR} == {chosen[end] for end in PAIR}
+        )
+
+    return shared.findings_chart(
+        result.comparison,
+        block_tests(result, block, contrast),
+        lambda test: pair_name(style, (test["from_label"], test["to_label"]), test["family"]),
+        is_chosen,
+    )
+
+
 def difference_heatmap(
     result: Interactions, style: Style, block: str, contrast: Contrast, pair: Pair | None = None
 ) -> Chart:
-    column = result.comparison.column
-    tests = in_block(result.comparison.tests_of(contrast), result, block)
+    column, tests = result.comparison.column, result.comparison.tests_of(contrast)
+    # Two labels that are each a compartment have no contact of their own, so their mixing shows.
+    mixing = tests[tests["family"] == "mixing"]
+    mirrored = mixing.rename(columns=dict(zip(PAIR, PAIR[::-1], strict=True)))
+    tests = in_block(pd.concat([tests, mirrored]), result, block)
+    tests = tests.iloc[np.argsort(tests["p"].isna().to_numpy(), kind="stable")]
+    tests = tests.drop_duplicates(list(PAIR)).sort_index().reset_index(drop=True)
     hover = [
-        f"{row.reason}.<br>{TOO_RARE}"
-        if row.reason
-        else f"Difference {row.effect:+.2f}<br>p = {row.p:.2g}, q = {row.q:.2g}<br>"
-        f"{row.n_condition} against {row.n_reference} subjects"
-        for row in tests.itertuples()
+        "Mixing of two compartments<br>" * (test["family"] == "mixing") + shared.verdict(test)
+        for test in tests.to_dict("records")
     ]
+    found = tests["effect"][tests["q"] < ALPHA].abs()
+    limit = float(np.clip(found.quantile(0.9), 1, 3)) if len(found) else 1.0
     cells = tests.assign(
-        value=tests["effect"].where(tests["p"].notna()),
+        value=tests["effect"].clip(-limit, limit) * shared.evidence(tests),
         text=np.where(tests["q"] < ALPHA, "✱", ""),
         hover=hover,
     )
+    figure = _heatmaps({"": cells}, result, style, block, "Fold change", pair, limit)
+    axis = shared.fold_axis(np.array([-limit, limit]))
+    figure.update_coloraxes(colorbar={name: axis[name] for name in ("tickvals", "ticktext")})
+    more = f"in {condition_name(column, contrast[1])}" if contrast[0] else f"as {column} rises"
     return Chart(
         f"Change in enrichment: {shared.contrast_name(column, contrast)}",
-        f"Red pairs touch more in {condition_name(column, contrast[1])} and blue ones less, "
-        f"each relative to chance; ✱ marks q < {ALPHA} over subjects. {_GREY_MEANS}",
-        _heatmaps({"": cells}, result, style, block, "Δ log₂ ratio", pair),
+        f"Red pairs touch more {more} and blue ones less, each relative to chance. ✱ marks "
+        f"q < {ALPHA} over subjects, and the others fade with their evidence. {_GREY_MEANS}",
+        figure,
         tests,
     )
 
@@ -67,8 +106,8 @@ def difference_heatmap(
 def condition_heatmaps(
     result: Interactions, style: Style, block: str, pair: Pair | None = None
 ) -> Chart:
-    table = in_block(result.table, result, block)
-    table = table[table["condition"].isin(result.comparison.conditions or [""])]
+    table, conditions = in_block(result.table, result, block), result.comparison.conditions
+    table = table[table["condition"].isin(conditions)] if conditions else table.assign(condition="")
     sums = (
         table.assign(attracts=table["sigval"] > 0, avoids=table["sigval"] < 0)
         .groupby(["condition", *PAIR], observed=True)
@@ -76,24 +115,26 @@ def condition_heatmaps(
         .reset_index()
     )
     sums["sum_sigval"] = (sums["attracts"] - sums["avoids"]).where(sums["rois"] > 0)
+    sizes = table.groupby("condition")["roi"].nunique()
+    sums["net_share"] = sums["sum_sigval"] / sums["condition"].map(sizes)
     hover = [
-        f"Attraction in {row.attracts} and avoidance in {row.avoids} of {row.rois} ROIs"
+        f"Attraction in {row.attracts} and avoidance in {row.avoids} of {row.rois} ROIs with both"
         if row.rois
         else "No ROI has both"
         for row in sums.itertuples()
     ]
     text = [f"{value:.0f}" if abs(value) > 0 else "" for value in sums["sum_sigval"]]
-    cells = sums.assign(value=sums["sum_sigval"], text=text, hover=hover)
-    sizes = table.groupby("condition")["roi"].nunique()
+    cells = sums.assign(value=100 * sums["net_share"], text=text, hover=hover)
     facets = {}
-    for name in result.comparison.conditions or [""]:
+    for name in conditions or [""]:
         title = condition_name(result.comparison.column, name) if name else "All"
         facets[f"{plotly_text(title)} ({sizes[name]} ROIs)"] = cells[cells["condition"] == name]
     return Chart(
         "Significant interactions, summed over ROIs",
-        f"Each ROI adds 1 for an attraction and takes 1 for an avoidance at p < {ALPHA}. This "
-        f"describes the ROIs and is no test between conditions. {_GREY_MEANS}",
-        _heatmaps(facets, result, style, block, "ROIs", pair, sizes.max()),
+        f"Each ROI adds 1 for an attraction and takes 1 for an avoidance at p < {ALPHA}; the "
+        "colour is that sum as a share of the group's ROIs. This describes the ROIs and is no test "
+        f"between conditions. {_GREY_MEANS}",
+        _heatmaps(facets, result, style, block, "% of ROIs", pair, 100),
         sums,
     )
 
@@ -124,7 +165,6 @@ def roi_heatmaps(
 
 def in_block(table: pd.DataFrame, result: Interactions, block: str) -> pd.DataFrame:
     sources, targets = block_labels(result, block)
-    table = table[table["family"] == "contact"] if "family" in table else table
     return table[table["from_label"].isin(sources) & table["to_label"].isin(targets)]
 
 
@@ -135,7 +175,7 @@ def _heatmaps(
     block: str,
     unit: str,
     pair: Pair | None,
-    limit: float = 0,
+    limit: float,
 ) -> go.Figure:
     sources, targets = block_labels(result, block)
     x_texts, y_texts = ([style.text(label) for label in side] for side in (sources, targets))
@@ -148,8 +188,6 @@ def _heatmaps(
             for a, b, text in zip(x, y, cells["hover"], strict=True)
         ]
         placed[title] = cells.assign(x=x, y=y, hover=hover)
-    values = pd.concat([cells["value"] for cells in facets.values()]).abs()
-    limit = limit or float(np.nanmax([values.quantile(0.97), 1]))
     outlined = None
     if pair and pair[0] in sources and pair[1] in targets:
         outlined = sources.index(pair[0]), targets.index(pair[1])

@@ -27,9 +27,10 @@ from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.fdr import ALPHA, benjamini_hochberg
 from cellecm_core.study import Study, reads
 
+Pair = tuple[str, str]
 # Where chance gives fewer contacts than this, a ratio says more of abundance than of preference.
 FEWEST_CONTACTS = 3
-UNMEASURED = "These two never meet, share cells, or are whole compartments, which mixing compares"
+UNMEASURED = "There is nothing to compare: these share cells, never meet, or fill a compartment"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +56,15 @@ class Interactions:
     def labels(self) -> tuple[str, ...]:
         return self.cell_types + self.ecm_labels
 
+    def row_of(self, pair: Pair) -> int:
+        """Among `features`: the pair's contact, or its mixing where only that is measured."""
+        keys = self.features.keys
+        a, b = (keys[end].to_numpy() for end in PAIR)
+        matches = (a == pair[0]) & (b == pair[1])
+        matches |= (a == pair[1]) & (b == pair[0]) & (keys["family"] == "mixing").to_numpy()
+        rows = np.flatnonzero(matches)
+        return int(rows[self.features.weight[rows].any(axis=1).argmax()])
+
 
 @step(version=2, reads=(reads.type_groups,), needs=(build_graphs,))
 def permutation_tests(study: Study, settings: PermutationSettings) -> pd.DataFrame:
@@ -72,6 +82,7 @@ def measure_interactions(study: Study, settings: InteractionSettings) -> Interac
     labels = tuple(tests["from_label"].cat.categories)
     n_cells = len(study.cell_types) + len(study.type_groups)
     members = count_contacts(study, settings).members if settings.chance == "compartments" else {}
+    members = {**study.type_groups, **members}
     comparison = compare_contacts(study, features)
     table = with_samples(tests, study)
     cells, matrix = labels[:n_cells], labels[n_cells:]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.niches.find import fitted_sample
-from cellecm_core.analyses.niches.settings import MOST_NICHES, NicheSpaceSettings
+from cellecm_core.analyses.niches.settings import NicheCountSettings
 from cellecm_core.analyses.niches.space import niche_space
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
@@ -17,7 +17,7 @@ _REFITTED_CELLS = 1500
 
 
 @step(version=1, reads=(reads.subjects,), needs=(niche_space,))
-def score_niche_counts(study: Study, settings: NicheSpaceSettings) -> pd.DataFrame:
+def score_niche_counts(study: Study, settings: NicheCountSettings) -> pd.DataFrame:
     """k, silhouette and stability: the mean ARI with refits on random halves of the subjects."""
     space = niche_space(study, settings)
     sample = fitted_sample(len(space.rows), settings.graphs.seed)
@@ -39,7 +39,7 @@ def score_niche_counts(study: Study, settings: NicheSpaceSettings) -> pd.DataFra
         )
         return niche, float(np.mean([adjusted_rand_index(niche, refit) for refit in refits]))
 
-    counts = range(2, min(MOST_NICHES, len(points)) + 1)
+    counts = range(2, min(settings.most_k, len(points)) + 1)
     fits = map_tasks(fit, counts, "Trying numbers of niches")
     scores = silhouettes(points, [niche for niche, _ in fits], settings.graphs.seed)
     return pd.DataFrame({"k": counts, "silhouette": scores, "stability": [s for _, s in fits]})

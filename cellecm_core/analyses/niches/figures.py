@@ -1,12 +1,14 @@
 """Figures of niches: the panels of the Cell-ECM paper's figure 6, and support for K."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.features import figures as shared
-from cellecm_core.analyses.features.figures import Contrast
+from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.niches.find import FITTED_CELLS, Niches
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.plotting.chart import SEQUENTIAL, Chart, label_axis, new_figure
@@ -17,8 +19,12 @@ from cellecm_core.stats.fdr import ALPHA
 
 NICHE_COLOURS = (
     *("#1f6fd6", "#e0245e", "#12a150", "#8a3ffc", "#f08c00", "#00b3c7", "#8c5a2b", "#f061c9"),
-    *("#9bb800", "#0b6b63", "#8f9bff", "#a3123f"),
+    *("#9bb800", "#0b6b63", "#8f9bff", "#a3123f", "#ffd21f", "#4a35b8", "#3de8b0", "#ff6f59"),
+    *("#0a6a9c", "#c98bf0", "#6b7d00", "#ff9bb5", "#1d7a2b", "#c98a4b", "#8c3a86", "#8ef06a"),
+    *("#c23a00", "#a8d4ff", "#b38f00", "#d1508a", "#4d5d75", "#5fb3a1"),
 )
+# Past this many niches, labels slant and the chosen niche stands out more.
+_CROWD = 8
 CLUSTERING_NAMES = {
     "neighbourhood": "Neighbourhood",
     "lisa": "LISA",
@@ -32,9 +38,17 @@ def niche_colour(number: int) -> str:
 
 
 def niche_view(
-    niches: Niches, style: Style, rois: Sequence[str], *, ecm: bool = True, edges: bool = False
+    niches: Niches,
+    style: Style,
+    rois: Sequence[str],
+    *,
+    ecm: bool = True,
+    edges: bool = False,
+    chosen: str = "",
 ) -> TissueView:
     cohort, panels = RoiGraphs.of(style.study, niches.settings.graphs), []
+    style = shared.comparing(style, niches.comparison.column)
+    faint = 0.45 if len(niches.labels) <= _CROWD else 0.2
     for roi in rois:
         graph = cohort.graph(roi)
         cells = niches.cells[niches.cells["roi"] == roi]
@@ -42,48 +56,79 @@ def niche_view(
         marks = label_marks(graph, style, cells=False, ecm=ecm, opacity=0.5)
         if len(others := np.setdiff1d(np.arange(graph.n_cells), nodes)):
             marks.append(Marks("Other cells", GREY, others, radius_um=1.8, opacity=0.45))
-        marks += [
-            Marks(style.name(label), niche_colour(number), nodes[numbers == number], radius_um=3.8)
-            for number, label in enumerate(niches.labels)
-        ]
+        for number, label in enumerate(niches.labels):
+            own = Marks(style.name(label), niche_colour(number), nodes[numbers == number])
+            is_faint = chosen not in ("", label)
+            marks.append(replace(own, radius_um=3.8, opacity=faint if is_faint else 1))
         details = {"Cell type": np.array(graph.labels)[graph.label[: graph.n_cells]]}
         links = kind_links(graph, ["cell-cell", "cell-ecm"] if ecm else ["cell-cell"]) * edges
         panels.append(graph_panel(graph, style, marks, links, details=details))
-    return TissueView(
-        "Niches on the tissue", "Cells of one colour have similar surroundings.", panels
+    stressed = f" {style.name(chosen)} is bright, and the other niches faint." * bool(chosen)
+    caption = f"Cells of one colour have similar surroundings.{stressed}"
+    return TissueView("Niches on the tissue", caption, panels)
+
+
+def clearest_niche(niches: Niches, contrast: Contrast) -> str:
+    """The one that differs most clearly; without any test, the largest."""
+    return next(iter(ranked(niches.comparison.tests_of(contrast))["niche"]), niches.labels[0])
+
+
+def typical_niche_rois(niches: Niches, style: Style, contrast: Contrast, niche: str) -> list[str]:
+    row, column = niches.labels.index(niche), niches.comparison.column
+    return shared.illustrating_rois(niches.features(), row, style, column, contrast)
+
+
+def niche_findings(niches: Niches, style: Style, contrast: Contrast, niche: str = "") -> Chart:
+    hints = dict(zip(niches.labels, name_hints(niches), strict=True))
+
+    def name(test: pd.Series) -> str:
+        label = test["niche"]
+        return style.name(label) if style.names.get(label) else f"{label}: {hints[label]}"
+
+    comparison = niches.comparison
+    chart = shared.findings_chart(
+        comparison, comparison.tests_of(contrast), name, lambda t: t["niche"] == niche, "+.0%"
+    )
+    return replace(
+        chart, title=f"{shared.contrast_name(comparison.column, contrast)}: {chart.title}"
     )
 
 
-def typical_niche_rois(niches: Niches, style: Style, contrast: Contrast) -> list[str]:
-    values = niches.proportions.pivot(index="roi", columns="niche", values="proportion")
-    return shared.typical_rois(values, style, niches.comparison.column, contrast)
-
-
-def proportion_chart(niches: Niches, style: Style, contrast: Contrast) -> Chart:
+def proportion_chart(niches: Niches, style: Style, contrast: Contrast, niche: str) -> Chart:
+    """Of all niches by condition; along a number, of the one `niche`."""
     comparison = niches.comparison
-    subjects = shared.coded_subjects(comparison.subjects, style)
+    subjects, tests = (
+        shared.coded_subjects(comparison.subjects, style),
+        comparison.tests_of(contrast),
+    )
+    title = f"Niche proportions by {comparison.column or 'subject'}"
+    if comparison.is_trend:
+        subjects = subjects[subjects["niche"] == niche]
+        figure = shared.subject_chart(comparison, subjects, style, "Share of chosen cells", 380)
+        outcome = shared.verdict(tests.iloc[niches.labels.index(niche)])
+        return Chart(
+            f"{title}: {style.name(niche)}",
+            f"A point is a subject. For {shared.contrast_name(comparison.column, contrast)}: "
+            f"{outcome}.",
+            figure.update_yaxes(tickformat=".0%", hoverformat=".1%", rangemode="tozero"),
+            subjects,
+        )
     conditions = comparison.conditions or ("",)
     width = 0.8 / len(conditions)
     offsets = (subjects["condition"].map(conditions.index) - (len(conditions) - 1) / 2) * width
     figure = new_figure("", "Share of chosen cells", 380, showlegend=bool(comparison.column))
     places = subjects["niche"].cat.codes + offsets
     shared.add_subject_points(figure, subjects, places, width, comparison, style)
-    figure.update_xaxes(label_axis(_niche_ticks(niches, style, "<br>")))
+    if len(niches.labels) > _CROWD:
+        figure.update_traces(marker_size=4, selector={"mode": "markers"})
+    figure.update_xaxes(_niche_axis(niches, style))
     top = subjects["value"].max() if len(subjects) else 1
     figure.update_yaxes(tickformat=".0%", hoverformat=".1%", range=[-0.04 * top, 1.16 * top])
-    for number, (_, test) in enumerate(comparison.tests_of(contrast).iterrows()):
-        text = "not testable" if test["reason"] else f"q = {test['q']:.2g}"
-        figure.add_annotation(
-            x=number,
-            y=1.1 * top,
-            text=f"<b>{text} ✱</b>" if test["q"] < ALPHA else text,
-            hovertext=test["reason"] or shared.verdict(test),
-            showarrow=False,
-            font_size=12 if len(niches.labels) < 7 else 9,
-        )
-    tested = f" q is for {shared.contrast_name(comparison.column, contrast)}, after FDR."
+    mark = {"y": 1.1 * top, "text": "✱", "showarrow": False}
+    figure.update_layout(annotations=[mark | {"x": x} for x in np.flatnonzero(tests["q"] < ALPHA)])
+    tested = f" ✱ marks q < {ALPHA} for {shared.contrast_name(comparison.column, contrast)}."
     return Chart(
-        f"Niche proportions by {comparison.column or 'subject'}",
+        title,
         "A point is a subject, with its ROIs pooled, and a bar the mean."
         + tested * bool(comparison.column),
         figure,
@@ -92,7 +137,7 @@ def proportion_chart(niches: Niches, style: Style, contrast: Contrast) -> Chart:
 
 
 def comparison_table(niches: Niches, style: Style) -> Chart:
-    tests = niches.comparison.tests
+    tests = niches.comparison.tests.drop(columns=["family", "feature", "counted"])
     return Chart(
         "Tests of niche proportions",
         "The effect and its 95% interval are the condition less the reference, on the row's scale.",
@@ -133,7 +178,7 @@ def composition_chart(niches: Niches, style: Style) -> Chart:
             customdata=rows["cells"],
             hovertemplate="%{y:.0%}, %{customdata:,} cells",
         )
-    figure.update_xaxes(label_axis(_niche_ticks(niches, style, "<br>")))
+    figure.update_xaxes(_niche_axis(niches, style))
     figure.update_yaxes(tickformat=".0%", range=[0, 1])
     figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
     return Chart(
@@ -145,7 +190,7 @@ def composition_chart(niches: Niches, style: Style) -> Chart:
 
 
 def niche_count_chart(scores: pd.DataFrame, k: int) -> Chart:
-    figure = new_figure("K", "Score", 300, xaxis_dtick=1, yaxis_rangemode="tozero")
+    figure = new_figure("K", "Score", 300, xaxis_dtick=2, yaxis_rangemode="tozero")
     for column, colour in (("silhouette", ACCENT), ("stability", "#e8a917")):
         figure.add_scatter(
             x=scores["k"],
@@ -174,11 +219,17 @@ def name_hints(niches: Niches) -> list[str]:
 
 def find_niches_figures(result: Niches, style: Style) -> list[Chart | TissueView]:
     contrast = shared.first_contrast(result.comparison)
-    rois = typical_niche_rois(result, style, contrast) if style.same_tissue else []
+    niche, comparison = clearest_niche(result, contrast), result.comparison
+    rois = typical_niche_rois(result, style, contrast, niche) if style.same_tissue else []
     return [
-        *([niche_view(result, style, rois)] if rois else []),
-        proportion_chart(result, style, contrast),
-        *([comparison_table(result, style)] if result.comparison.column else []),
+        *(
+            [niche_view(result, style, rois, chosen=niche * bool(comparison.column))]
+            if rois
+            else []
+        ),
+        proportion_chart(result, style, contrast, niche),
+        *[niche_findings(result, style, one) for one in comparison.contrasts],
+        *([comparison_table(result, style)] if comparison.column else []),
         interaction_heatmap(result, style),
         composition_chart(result, style),
     ]
@@ -190,12 +241,14 @@ def find_niches_methods(result: Niches) -> str:
         result.cells["label"].cat.categories
     )
     labels = "cell type and ECM cluster" if with_ecm else "cell type"
-    pooled = (
-        f"the mean number of neighbours of each {labels} in its community, found in each ROI by"
-    )
+    own = f"number of graph neighbours of each {labels}"
+    if settings.neighbours == "nearest":
+        own = f"share of each cell type among the {settings.n_nearest} nearest cells"
+        own += ", and of each ECM cluster among the possible matrix neighbours" * with_ecm
+    pooled = f"the {own}, averaged over its community, found in each ROI by"
     radii = ", ".join(f"{radius:g}" for radius in sorted(set(settings.radii_um)))
     features = {
-        "neighbourhood": f"its number of graph neighbours of each {labels}",
+        "neighbourhood": f"the {own}",
         "lisa": f"the edge-corrected local L-function of each {labels} at {radii} µm",
         "spectral": f"{pooled} spectral clustering into about {settings.parts} parts",
         "leiden": f"{pooled} the Leiden algorithm at resolution {settings.resolution:g}",
@@ -207,6 +260,12 @@ def find_niches_methods(result: Niches) -> str:
         f"{len(result.labels)} niches by k-means (seed {settings.graphs.seed}{sampled})."
         + shared.comparison_methods(result.comparison, "Niche proportions")
     )
+
+
+def _niche_axis(niches: Niches, style: Style) -> dict[str, object]:
+    if len(niches.labels) <= _CROWD:
+        return label_axis(_niche_ticks(niches, style, "<br>"))
+    return label_axis(_niche_ticks(niches, style)) | {"tickangle": -50}
 
 
 def _niche_ticks(niches: Niches, style: Style, gap: str = " ") -> list[str]:

@@ -9,6 +9,7 @@ from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study.choices import DesignSettings
 
 MOST_NICHES = 30
+USUAL_MOST_K = 12
 GRAPH_NAMES = {"cell-ecm": "Cell-ECM graph", "cell": "Cell graph"}
 
 
@@ -60,6 +61,10 @@ class NicheSpaceSettings(CommunitySettings):
         "Distances in µm at which LISA measures enrichment; else 10,20,50.",
         metavar="UM,UM",
     )
+
+
+class NicheCountSettings(NicheSpaceSettings):
+    most_k: int = setting(USUAL_MOST_K, "Highest K", "That is scored.", low=2, high=MOST_NICHES)
 
 
 class NicheFitSettings(NicheSpaceSettings):

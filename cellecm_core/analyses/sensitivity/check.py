@@ -8,6 +8,8 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from cellecm_core.analyses.features.comparison import compare_conditions, subject_summary
+from cellecm_core.analyses.features.table import Features
+from cellecm_core.analyses.features.units import units_of
 from cellecm_core.analyses.interactions.contacts import PAIR, contacts_in
 from cellecm_core.analyses.interactions.measure import (
     compare_contacts,
@@ -35,15 +37,23 @@ from cellecm_core.stats.agreement import contingency
 from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
+from cellecm_core.study.batches import staining_units
 
 BASELINE = "Current settings"
+# A refitted niche that shares less than this (Jaccard) is another niche.
+LEAST_OVERLAP = 0.5
+HOLDS, FAILS, UNCHANGED, UNTESTABLE, LOST = (
+    *("holds", "does not hold", "changes nothing", "not testable", "niche not found again"),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Sensitivity:
-    """Both tables have a `variant`, the first being `BASELINE`, and the comparison's columns.
+    """Both tables have a `variant`, the first being `BASELINE`, the comparison's columns, and an
+    `outcome`: one of the words above.
 
-    interactions: by from_label and to_label. Without conditions, enrichment is tested against 0.
+    interactions: by family, from_label and to_label. Without conditions, enrichment is tested
+        against 0.
     niches: by the baseline's niches, each followed into the refitted niche that has most
         `overlap` (Jaccard) with it. It is empty without conditions or enough cells.
     """
@@ -55,9 +65,25 @@ class Sensitivity:
     niches: pd.DataFrame
 
 
-def survives(rows: pd.DataFrame) -> pd.Series:
-    """For the rows of one finding, baseline first: same direction, and still q < 0.05."""
-    return (np.sign(rows["effect"]) == np.sign(rows["effect"].iloc[0])) & (rows["q"] < ALPHA)
+def with_outcomes(table: pd.DataFrame, unchanged: pd.Series | None = None) -> pd.DataFrame:
+    """A finding holds where it keeps the baseline's direction, and q < 0.05.
+
+    unchanged: the rows whose measure is the baseline's; else those with its very effect.
+    """
+    if table.empty:
+        return table
+    names = [name for name in ("family", *PAIR, "niche", "reference", "condition") if name in table]
+    is_baseline = table["variant"] == BASELINE
+    usual = table[names].merge(table[is_baseline], on=names, how="left")["effect"].to_numpy()
+    cases = {
+        LOST: table.get("overlap", pd.Series(1, table.index)) < LEAST_OVERLAP,
+        UNTESTABLE: table["p"].isna(),
+        UNCHANGED: (table["effect"] == usual if unchanged is None else unchanged) & ~is_baseline,
+        HOLDS: (np.sign(table["effect"]) == np.sign(usual)) & (table["q"] < ALPHA),
+    }
+    table = table.assign(outcome=np.select(list(cases.values()), list(cases), FAILS))
+    table.loc[cases[LOST], table.columns.intersection(["effect", "low", "high", "p", "q"])] = np.nan
+    return table
 
 
 def nearby_settings(settings: GraphSettings, k_ecm: int | None) -> dict[str, dict[str, Any]]:
@@ -82,46 +108,67 @@ def nearby_settings(settings: GraphSettings, k_ecm: int | None) -> dict[str, dic
     return variants
 
 
-@step(version=3, needs=(find_niches, measure_interactions))
+@step(version=4, needs=(find_niches, measure_interactions))
 def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivity:
     """Repeats interactions and niches under each variant, and keeps no graph in the cache."""
     check_niche_size(study, settings.niches)
-    column = study.design.by if study.design.condition() else ""
+    column = units_of(study).column
     usual = RoiGraphs.of(study, settings.graphs).clusters
     variants = nearby_settings(settings.graphs, usual.k if usual else None)
-    pairs, niches, first_niches, compartments = [], [], None, None
+    variants |= _nearby_neighbourhoods(settings.niches) if column else {}
+    pairs, niches, first_niches, first_pairs, compartments = [], [], None, None, None
     with stage("Trying nearby settings", len(variants)) as advance:
         for variant, change in variants.items():
             own = settings.but(**({"k_ecm": usual.k} if usual else {}) | change)
             clusters = usual
             if usual and set(change) & set(ClusterSettings.model_fields):
                 patches = ecm_patches.cached(study, own) or ecm_patches.function(study, own.graphs)
-                clusters = relabelled(cluster_patches(patches, own.graphs), usual)
+                clusters = relabelled(
+                    cluster_patches(patches, own.graphs, staining_units(study)), usual
+                )
             cohort = RoiGraphs(study, clusters, own.graphs)
+            # The compartments stay, so that a finding means the same throughout.
             contacts = contacts_in(cohort, compartments)
             features, compartments = contacts.features, contacts.compartments
             if own.interactions.chance != "compartments":
                 tests = permutation_table(cohort, own.interactions)
                 features = permuted_features(tests, contacts, own.interactions)
-            comparison = compare_contacts(study, features)
-            found = comparison.tests
-            if not column:
-                subjects = comparison.subjects
-                subjects = subjects.assign(value=enrichment(subjects["value"]))
-                found = subject_summary(subjects, ["family", *PAIR])
-            found = found[found["family"] == "contact"]
-            pairs.append(found.assign(variant=variant))
+            first_pairs = first_pairs or features
+            pairs.append(_pair_tests(study, first_pairs, features).assign(variant=variant))
             if column and (refitted := _niches(cohort, own.niches)):
                 first_niches = first_niches or refitted
                 niches.append(_followed(study, first_niches, refitted).assign(variant=variant))
             advance()
-    return Sensitivity(
-        settings,
-        column,
-        tuple(variants),
-        pd.concat(pairs, ignore_index=True),
-        pd.concat(niches, ignore_index=True) if niches else pd.DataFrame(),
+    return Sensitivity(settings, column, tuple(variants), _joined(pairs), _joined(niches))
+
+
+def _nearby_neighbourhoods(settings: NicheSettings) -> dict[str, dict[str, Any]]:
+    if settings.neighbours != "nearest" or settings.clustering == "lisa":
+        return {}
+    field = NicheSettings.model_fields["n_nearest"]
+    low, high = limits(field)
+    counts = (round(settings.n_nearest * factor) for factor in (0.6, 1.6))
+    return {f"{field.title} {n}": {"n_nearest": n} for n in counts if low <= n <= high}
+
+
+def _joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    if not parts:
+        return pd.DataFrame()
+    table = pd.concat(parts, ignore_index=True)
+    return with_outcomes(table.drop(columns="unchanged"), table["unchanged"])
+
+
+def _pair_tests(study: Study, usual: Features, features: Features) -> pd.DataFrame:
+    comparison, names = compare_contacts(study, features), ["family", *PAIR]
+    tests = comparison.tests
+    if not comparison.column:
+        subjects = comparison.subjects
+        tests = subject_summary(subjects.assign(value=enrichment(subjects["value"])), names)
+    rows = pd.MultiIndex.from_frame(usual.keys[names]).get_indexer(
+        pd.MultiIndex.from_frame(features.keys[names])
     )
+    is_same = np.isclose(usual.value[rows], features.value, equal_nan=True).all(axis=1)
+    return tests.merge(features.keys[names].assign(unchanged=is_same & (rows >= 0)), on=names)
 
 
 def relabelled(clusters: EcmClusters, usual: EcmClusters) -> EcmClusters:
@@ -152,8 +199,9 @@ def _followed(study: Study, usual: NicheFit, refitted: NicheFit) -> pd.DataFrame
             "niche": usual.labels,
             "match": np.array(refitted.labels)[overlap.argmax(axis=1)],
             "overlap": overlap.max(axis=1),
+            "unchanged": overlap.max(axis=1) == 1,
         }
     )
     tests = compare_conditions(study, refitted.features()).tests
-    tests = tests.rename(columns={"niche": "match"}).astype({"match": str})
+    tests = tests.drop(columns="feature").rename(columns={"niche": "match"}).astype({"match": str})
     return matches.merge(tests, on="match").drop(columns="match")

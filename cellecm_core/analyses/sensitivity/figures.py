@@ -1,89 +1,131 @@
 """One finding under nearby settings."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.features.figures import contrast_name
-from cellecm_core.analyses.interactions.measure import PAIR
-from cellecm_core.analyses.sensitivity.check import BASELINE, Sensitivity, survives
+from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.figures import contrast_name, error_bars
+from cellecm_core.analyses.features.units import Contrast
+from cellecm_core.analyses.interactions.contacts import PAIR
+from cellecm_core.analyses.sensitivity.check import (
+    BASELINE,
+    FAILS,
+    HOLDS,
+    LEAST_OVERLAP,
+    LOST,
+    UNCHANGED,
+    UNTESTABLE,
+    Sensitivity,
+)
 from cellecm_core.plotting.chart import Chart, label_axis, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style
 from cellecm_core.stats.fdr import ALPHA
 
-# The labels of a pair or the name of a niche, then the reference and the condition.
-Finding = tuple[str, ...]
+_MARKS = {
+    HOLDS: (f"Same direction, q < {ALPHA}", ACCENT, "circle"),
+    FAILS: ("Does not hold", "#e4572e", "circle"),
+    UNCHANGED: ("Changes nothing", GREY, "circle-open"),
+}
 
 
-def findings(result: Sensitivity, *, of_pairs: bool) -> list[Finding]:
+class Finding(NamedTuple):
+    """labels: of a pair, or the name of a niche."""
+
+    family: str
+    labels: tuple[str, ...]
+    contrast: Contrast
+
+
+def contrasts_of(result: Sensitivity) -> list[Contrast]:
+    sides = result.interactions[["reference", "condition"]].drop_duplicates()
+    return list(sides.itertuples(index=False, name=None))
+
+
+def findings(result: Sensitivity, contrast: Contrast, *, of_pairs: bool) -> list[Finding]:
     """Those that can be tested under the current settings, the clearest first."""
-    table, columns = _table(result, of_pairs)
-    current = table[table["variant"] == BASELINE].dropna(subset="p")
-    current = current.assign(size=-current["effect"].abs()).sort_values(["q", "size"])
-    return list(current[columns].itertuples(index=False, name=None))
+    table, names = _table(result, contrast, of_pairs)
+    current = ranked(table[table["variant"] == BASELINE])[["family", *names]]
+    return [Finding(row[0], tuple(row[1:]), contrast) for row in current.to_numpy()]
 
 
-def finding_name(result: Sensitivity, style: Style, finding: Finding) -> str:
-    *labels, reference, condition = finding
-    contrast = f", {contrast_name(result.column, (reference, condition))}" if condition else ""
-    return " → ".join(map(style.name, labels)) + contrast
+def finding_name(style: Style, finding: Finding) -> str:
+    return "Mixing of " * (finding.family == "mixing") + " – ".join(map(style.name, finding.labels))
 
 
 def sensitivity_chart(result: Sensitivity, style: Style, finding: Finding) -> Chart:
-    of_pairs = len(finding) == len(PAIR) + 2
-    table, columns = _table(result, of_pairs)
-    rows = table[(table[columns] == finding).all(axis=1)].set_index("variant")
-    rows = rows.reindex(pd.Index(result.variants, name="variant")).reset_index()
-    unit = "log₂ (observed / expected)" if of_pairs else "niche proportion"
-    unit = f"Difference in {unit}" if result.column else f"Mean {unit}"
-    holds, testable = survives(rows), rows["p"].notna()
-    figure = new_figure(unit, "", 120 + 30 * len(rows), showlegend=True)
-    notes = rows["q"].map("q = {:.2g}".format).where(testable, "not testable")
+    table, names = _table(result, finding.contrast, finding.family != "niche")
+    rows = table[(table[["family", *names]] == (finding.family, *finding.labels)).all(axis=1)]
+    rows = rows.set_index("variant").reindex(pd.Index(result.variants, name="variant"))
+    rows = rows.reset_index().fillna({"outcome": UNTESTABLE})
+    unit = "Mean log₂ (observed / expected)"
+    if result.column:
+        is_log = rows["scale"].iloc[0] == "log2"
+        unit = "log₂ fold change" if is_log else "Difference in niche proportion"
+    figure = new_figure(unit, "", 120 + 28 * len(rows), showlegend=True, xaxis_rangemode="tozero")
+    figure.update_xaxes(zerolinecolor=GREY)
+    is_evidence = rows["outcome"].isin([HOLDS, FAILS])
+    notes = rows["q"].map("q = {:.2g}".format).where(is_evidence, rows["outcome"])
     if "overlap" in rows:
-        notes += rows["overlap"].map(", overlap {:.0%}".format)
-    for name, colour, chosen in (
-        (f"Same direction, q < {ALPHA}", ACCENT, holds),
-        ("Does not hold", GREY, ~holds),
-    ):
-        figure.add_bar(
-            x=rows["effect"].where(testable, 0)[chosen],
-            y=np.flatnonzero(chosen),
-            orientation="h",
-            width=0.7,
+        notes += rows["overlap"].map(", overlap {:.0%}".format).where(rows["overlap"] < 1, "")
+    for outcome, (name, colour, symbol) in _MARKS.items():
+        own = rows[rows["outcome"] == outcome]
+        figure.add_scatter(
+            x=own["effect"],
+            y=own.index,
+            error_x=error_bars(own, colour) if "low" in own else None,
+            mode="markers",
             name=name,
-            marker_color=colour,
+            marker={"color": colour, "symbol": symbol, "size": 11},
             hovertemplate="%{x:.3g}<extra></extra>",
         )
     figure.update_yaxes(label_axis(rows["variant"].tolist()), range=[len(rows) - 0.5, -0.5])
     right = {"overlaying": "y", "side": "right", "range": [len(rows) - 0.5, -0.5]}
     figure.update_layout(yaxis2=label_axis(notes.tolist()) | right)
     figure.add_scatter(x=[None], y=[None], yaxis="y2", showlegend=False)  # Or it is not drawn.
-    outcome = f"holds in {holds[1:].sum()} of {len(rows) - 1} nearby settings"
-    if not holds[0]:
-        outcome = f"not significant now; q < {ALPHA} in {holds.sum()} of {len(rows) - 1} nearby"
+    contrast = f", {contrast_name(result.column, finding.contrast)}" * bool(result.column)
     return Chart(
-        f"{finding_name(result, style, finding)}: {outcome}",
-        "Each bar repeats the analysis with one setting changed. A robust finding keeps its "
-        "direction and size; choosing the setting that gives the best q would not be a fair test.",
-        figure.update_layout(barmode="overlay"),
-        rows.assign(holds=holds),
+        f"{finding_name(style, finding)}{contrast}: {verdict(rows['outcome'].to_numpy())}",
+        "Each point repeats the analysis with one setting changed, and a line is its 95% interval. "
+        "A robust finding keeps its direction and size; choosing the setting that gives the best q "
+        "would not be a fair test.",
+        figure,
+        rows,
     )
 
 
+def verdict(outcomes: np.ndarray) -> str:
+    """Of one finding, baseline first. A variant counts only if it changes and tests the measure."""
+    holds, fails, lost = (int((outcomes[1:] == one).sum()) for one in (HOLDS, FAILS, LOST))
+    text = f"{holds} of {holds + fails} nearby settings that change it"
+    text = "holds in " + text if outcomes[0] == HOLDS else f"not significant now, but in {text}"
+    if not holds + fails:
+        text = "no nearby setting tests it anew"
+    return text + f"; in {lost} more the niche is not found again" * bool(lost)
+
+
 def check_sensitivity_figures(result: Sensitivity, style: Style) -> list[Chart]:
-    clearest = findings(result, of_pairs=True)[:1]
-    if not result.niches.empty:
-        clearest += findings(result, of_pairs=False)[:1]
-    return [sensitivity_chart(result, style, finding) for finding in clearest]
+    kinds = [True] + [False] * (not result.niches.empty)
+    return [
+        sensitivity_chart(result, style, finding)
+        for contrast in contrasts_of(result)[:1]
+        for of_pairs in kinds
+        for finding in findings(result, contrast, of_pairs=of_pairs)[:1]
+    ]
 
 
 def check_sensitivity_methods(result: Sensitivity) -> str:
     return (
-        "Niches and interactions were recomputed with one graph setting changed at a time "
+        "Niches and interactions were recomputed with one setting changed at a time "
         f"({', '.join(result.variants[1:])}). A finding was said to hold where it kept its "
-        f"direction and q < {ALPHA}."
+        f"direction and q < {ALPHA}. Settings that left its measure unchanged or untestable were "
+        f"not counted, and a niche was followed only at an overlap of {LEAST_OVERLAP:.0%} or more."
     )
 
 
-def _table(result: Sensitivity, of_pairs: bool) -> tuple[pd.DataFrame, list[str]]:
+def _table(
+    result: Sensitivity, contrast: Contrast, of_pairs: bool
+) -> tuple[pd.DataFrame, tuple[str, ...]]:
     table, names = (result.interactions, PAIR) if of_pairs else (result.niches, ("niche",))
-    return table, [*names, "reference", "condition"]
+    return table[(table["reference"] == contrast[0]) & (table["condition"] == contrast[1])], names

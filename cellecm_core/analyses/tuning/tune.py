@@ -92,7 +92,7 @@ class _Sample:
 
 
 def _strata_reads(study: Study, settings: SearchSettings) -> reads.Digests:
-    return reads.sheet_columns(study, filter(None, [study.design.by]))
+    return reads.sheet_columns(study, filter(None, [study.design.grouped_by]))
 
 
 @step(version=2, reads=(reads.subjects, _strata_reads), needs=(build_graphs,))
@@ -104,7 +104,7 @@ def tune_graph(study: Study, settings: SearchSettings) -> Tuning:
     roi, types = (study.cells[column].cat.codes.to_numpy() for column in ("roi", "cell_type"))
     subject_of_roi, subject_names = pd.factorize(study.design.subject)
     subject = subject_of_roi[roi]
-    by = study.design.by
+    by = study.design.grouped_by
     strata = pd.factorize(study.design.column(by).texts)[0][roi] if by else np.zeros_like(subject)
     is_test = held_out(subject, TEST_SHARE, settings.clusters.seed, strata)
     rng = np.random.default_rng(settings.clusters.seed)
