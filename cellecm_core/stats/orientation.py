@@ -109,6 +109,11 @@ def reach_px(sigma_px: float) -> int:
     return max(2, round(3.2 * sigma_px))
 
 
+def row_stride(sigma_px: float, patch_px: int) -> int:
+    """The smoothed gradient changes too slowly for every row to be worth computing."""
+    return max(1, min(int(sigma_px / 0.75), patch_px))
+
+
 def patch_moments(plane: np.ndarray, sigma_px: float, patch_px: int) -> np.ndarray:
     """(7, row, column) patch means of the terms of `Tensor`, from Gaussian derivatives.
 
@@ -118,10 +123,8 @@ def patch_moments(plane: np.ndarray, sigma_px: float, patch_px: int) -> np.ndarr
     smooth = _half_gaussian(sigma_px, len(offsets))
     derive = (offsets * smooth / (2 * (offsets**2 * smooth).sum())).astype(np.float32)
     gain = 2 * (2 * (derive**2).sum()) * (2 * (smooth**2).sum() - smooth[0] ** 2)
-    # The smoothed gradient changes too slowly for every row to be worth computing.
-    stride = max(1, min(int(sigma_px / 0.75), patch_px))
     moments = np.zeros((7, *(math.ceil(side / patch_px) for side in plane.shape)), np.float32)
-    _accumulate(as_pixels(plane), smooth, derive, patch_px, stride, moments)
+    _accumulate(as_pixels(plane), smooth, derive, patch_px, row_stride(sigma_px, patch_px), moments)
     moments[3] *= gain / 4
     return moments
 

@@ -1,0 +1,1 @@
+"""The matrix as its biologists measure it: amounts, fibres, boundaries and distances."""

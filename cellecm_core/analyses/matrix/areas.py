@@ -1,0 +1,151 @@
+"""Areas on an ROI's lattice of patches: territories, and signed distances to their boundary."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from cellecm_core.engine.errors import InputError
+from cellecm_core.graph.fibres import MOST_PATCHES
+from cellecm_core.graph.patches import Lattice
+from cellecm_core.stats.orientation import blurred
+from cellecm_core.study import Study
+
+FEWEST_CELLS = 5
+# Against empty space, a territory ends where its cells thin out to this share of their usual
+# density.
+_THINNEST = 0.4
+_TANGENT_UM = 8
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Square patches over an ROI; those of the graph where it has an image."""
+
+    bounds_um: tuple[float, float, float, float]
+    side_um: float
+    shape: tuple[int, int]
+    has_image: bool
+
+    @classmethod
+    def of(cls, study: Study, roi: str, patch_size_um: float) -> Self:
+        left, top, right, bottom = bounds = study.bounds_um(roi)
+        if roi in study.images:
+            lattice = Lattice.of(study, roi, patch_size_um)
+            return cls(bounds, lattice.side_um, lattice.shape, True)
+        rows, columns = (math.ceil(n / patch_size_um) for n in (bottom - top, right - left))
+        return cls(bounds, patch_size_um, (rows, columns), False)
+
+    @property
+    def fits(self) -> bool:
+        return math.prod(self.shape) <= MOST_PATCHES
+
+    def check_size(self) -> None:
+        if not self.fits:
+            raise InputError(
+                f"An ROI spans {math.prod(self.shape):,} patches, and boundaries are drawn on at "
+                f"most {MOST_PATCHES:,}. Choose a larger P_size, or check the pixel size."
+            )
+
+    def patch_of(self, xy_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the column of each point."""
+        x, y = ((xy_um - self.bounds_um[:2]) / self.side_um).T
+        rows, columns = self.shape
+        return y.clip(0, rows - 1).astype(int), x.clip(0, columns - 1).astype(int)
+
+    def centres_um(self, mask: np.ndarray | None = None) -> np.ndarray:
+        """(patch, 2) of all patches or of the masked ones, row by row."""
+        places = np.argwhere(np.ones(self.shape, bool) if mask is None else mask)[:, ::-1]
+        return (places + 0.5) * self.side_um + self.bounds_um[:2]
+
+    def areas_um2(self) -> np.ndarray:
+        """(row, column). The last row and column end with the ROI."""
+        left, top, right, bottom = self.bounds_um
+        heights, widths = (
+            np.minimum(length - self.side_um * np.arange(count), self.side_um)
+            for length, count in zip((bottom - top, right - left), self.shape, strict=True)
+        )
+        return np.outer(heights, widths)
+
+
+def territory(grid: Grid, own_xy: np.ndarray, other_xy: np.ndarray, smooth_um: float) -> np.ndarray:
+    """(row, column) where the own cells outnumber the others.
+
+    An island with hardly any own cells is dropped, and a hole with hardly any others is filled,
+    so that neither a stray cell nor a lumen makes a boundary.
+    """
+    if len(own_xy) < FEWEST_CELLS:
+        return np.zeros(grid.shape, bool)
+    own, other = (np.ravel_multi_index(grid.patch_of(xy), grid.shape) for xy in (own_xy, other_xy))
+    counts = np.array([np.bincount(one, minlength=math.prod(grid.shape)) for one in (own, other)])
+    sigma = smooth_um / grid.side_um
+    # Mirrored, the tissue goes on past the ROI's edge at the same density.
+    pad = round(3 * sigma)
+    mirrored = np.pad(counts.reshape(2, *grid.shape), [(0, 0), *[(pad, pad)] * 2], "symmetric")
+    density, rival = blurred(mirrored, sigma)[:, pad:, pad:][:, : grid.shape[0], : grid.shape[1]]
+    mask = (density > rival) & (density > _THINNEST * np.median(density.ravel()[own]))
+    mask = _peopled(mask, own, keep_at_edge=False)
+    # An image may show cell-free stroma at its edge; a table shows only where its cells end.
+    return ~_peopled(~mask, other, keep_at_edge=grid.has_image) if mask.any() else mask
+
+
+def _peopled(mask: np.ndarray, cells: np.ndarray, *, keep_at_edge: bool) -> np.ndarray:
+    """The connected parts of the mask that hold enough of these cells."""
+    from scipy.ndimage import label
+
+    parts, count = label(mask)
+    kept = np.bincount(parts.ravel()[cells], minlength=count + 1) >= FEWEST_CELLS
+    if keep_at_edge:
+        kept[np.r_[parts[0], parts[-1], parts[:, 0], parts[:, -1]]] = True
+    return kept[parts] & mask
+
+
+def distance_from(mask: np.ndarray, side_um: float) -> np.ndarray:
+    """float32 (row, column) from each patch's centre to the masked area; below 0 within it."""
+    from scipy.ndimage import distance_transform_edt
+
+    if not mask.any():
+        return np.full(mask.shape, np.inf, np.float32)
+    return ((distance_transform_edt(~mask) - 0.5) * side_um).astype(np.float32)
+
+
+def signed_distance(mask: np.ndarray, side_um: float) -> np.ndarray:
+    """Negative inside. The ROI's edge is no boundary, so without any other all is NaN."""
+    if mask.all() or not mask.any():
+        return np.full(mask.shape, np.nan, np.float32)
+    return np.where(mask, -distance_from(~mask, side_um), distance_from(mask, side_um))
+
+
+def rim_of(mask: np.ndarray) -> np.ndarray:
+    """The masked patches that share a side with an unmasked one."""
+    from scipy.ndimage import binary_erosion
+
+    return mask & ~binary_erosion(mask, border_value=1)
+
+
+def point_distances(grid: Grid, mask: np.ndarray, xy_um: np.ndarray) -> np.ndarray:
+    """(point,) signed distance to the outline of the masked patches."""
+    from scipy.spatial import KDTree
+
+    found = np.full(len(xy_um), np.nan)
+    if mask.all() or not mask.any():
+        return found
+    inside = mask[grid.patch_of(xy_um)]
+    for own, across, sign in ((inside, ~mask, -1), (~inside, mask, 1)):
+        centres = grid.centres_um(rim_of(across))
+        # The nearest square need not have the nearest centre.
+        _, near = KDTree(centres).query(xy_um[own], list(range(1, min(6, len(centres)) + 1)))
+        apart = np.maximum(np.abs(centres[near] - xy_um[own, None]) - grid.side_um / 2, 0)
+        found[own] = sign * np.hypot(apart[..., 0], apart[..., 1]).min(axis=1)
+    return found
+
+
+def tangent_deg(signed_um: np.ndarray, side_um: float) -> np.ndarray:
+    """(row, column) direction of the nearest boundary; NaN midway between two."""
+    if min(signed_um.shape) < 2:
+        return np.full(signed_um.shape, np.nan)
+    slopes = np.array(np.gradient(signed_um, side_um))
+    down, right = blurred(slopes, max(_TANGENT_UM / side_um, 1))
+    angle = (np.degrees(np.arctan2(-down, right)) + 90) % 180
+    return np.where(np.hypot(down, right) > 0.5, angle, np.nan)

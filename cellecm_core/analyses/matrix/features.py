@@ -1,0 +1,111 @@
+"""The families `fibre` and `distance` of the feature table."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analyses.features.table import Features, feature_keys
+from cellecm_core.analyses.matrix import areas
+from cellecm_core.analyses.matrix.boundaries import Boundary, angle_shares, cover_shares, grids_of
+from cellecm_core.analyses.matrix.fibres import NO_CHANNEL, TOO_COARSE, fibre_table, find_fibres
+from cellecm_core.analyses.matrix.nearest import territorial_labels
+from cellecm_core.analyses.matrix.placement import ZONES, nearest_ratios, preferences, zone_of
+from cellecm_core.analyses.matrix.settings import MatrixSettings
+from cellecm_core.analyses.matrix.targets import (
+    Target,
+    cluster_labels,
+    target_labels,
+    target_of,
+    target_steps,
+)
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.steps import step
+from cellecm_core.graph.build import clusters_if_any
+from cellecm_core.graph.extent import tissue_extents
+from cellecm_core.study import Study, reads
+from cellecm_core.study.names import find_name
+
+# Each measure's column of the fibre table, and the scale on which it is compared.
+FIBRE_MEASURES = {
+    "alignment": ("alignment", "linear"),
+    "density": ("density", "linear"),
+    "thickness": ("thickness_um", "log"),
+    "gap": ("gap_um", "log"),
+}
+
+
+def fibre_features(study: Study, table: pd.DataFrame) -> Features:
+    """Of each marker that shows fibres in some ROI. Where it shows none, their density is 0."""
+    markers = list(table["marker"][table["patches"] > 0].drop_duplicates())
+    markers = [name for name in table["marker"].unique() if name in markers]
+    cells = pd.MultiIndex.from_product([markers, study.rois])
+    rows = table.set_index(["marker", "roi"]).reindex(cells)
+    is_readable = rows["note"].notna() & ~rows["note"].isin([NO_CHANNEL, TOO_COARSE])
+    rows["density"] = rows["density"].astype(float).fillna(0).where(is_readable)
+    parts = []
+    for measure, (column, scale) in FIBRE_MEASURES.items():
+        value, weight = (
+            rows[name].to_numpy(float).reshape(len(markers), len(study.rois))
+            for name in (column, "tissue_um2" if measure == "density" else "patches")
+        )
+        names = [f"{marker} fibre {measure}" for marker in markers]
+        keys = feature_keys("fibre", names, measure=measure, marker=markers, target="")
+        weight = np.where(np.isnan(value), 0, weight)
+        parts.append(Features(keys.assign(scale=scale, unit=measure), study.rois, value, weight))
+    return Features.joined(parts)
+
+
+@step(
+    version=1,
+    reads=(reads.cells, reads.type_groups, reads.subjects),
+    needs=lambda study, own: [find_fibres, tissue_extents, *target_steps(study, own.boundaries)],
+)
+def matrix_features(study: Study, settings: MatrixSettings) -> Features:
+    """The targets are every ECM cluster, the types that form territories, and `to` if it exists."""
+    own = settings.boundaries
+    fibres, clusters = find_fibres(study, settings), clusters_if_any(study, own.niches.graphs)
+    grids = {roi: grid for roi, grid in grids_of(study, own).items() if grid.fits}
+    chosen = filter(None, [find_name(own.to, target_labels(study, own))] if own.to else [])
+    usual = [*cluster_labels(study, own), *territorial_labels(study)]
+    parts, zones = [fibre_features(study, fibre_table(study, settings))], {}
+    for label in dict.fromkeys([*usual, *chosen]):
+        target = target_of(study, own.but(to=label))
+        # Fibres meet the edge of their own cluster mostly because they make it.
+        is_edge = bool(study.images) and (target.side is not None or label == own.to)
+        boundary = _boundary(target, grids, signed=is_edge)
+        zones[target] = _cell_zones(study, boundary, settings.margin_um)
+        if is_edge:
+            parts.append(angle_shares(study.rois, boundary, fibres, settings.margin_um))
+            parts.append(cover_shares(study.rois, boundary, clusters))
+    if len(study.cell_types) > 1:
+        stratum = _strata(study, zones)
+        parts += [one for target in zones for one in preferences(study, target, zones[target], stratum)]
+        parts.append(nearest_ratios(study, stratum))
+    joined = Features.joined(parts)
+    joined = joined.only(joined.weight.any(axis=1))
+    return replace(joined, keys=joined.keys.fillna("").astype(str))
+
+
+def _boundary(target: Target, grids: dict[str, areas.Grid], *, signed: bool) -> Boundary:
+    """Unless `signed`, all the inside is at one depth, which halves the work."""
+    measure = areas.signed_distance if signed else areas.distance_from
+    fields = map_tasks(lambda roi: measure(target.area(roi, grids[roi]), grids[roi].side_um), grids)
+    known = {roi: one for roi, one in zip(grids, fields, strict=True) if one[0, 0] < np.inf}
+    return Boundary(target.label, False, grids, known)
+
+
+def _cell_zones(study: Study, boundary: Boundary, margin_um: float) -> np.ndarray:
+    zones = np.full(len(study.cells), ZONES, np.uint8)
+    for roi, field in boundary.fields.items():
+        distance_um = field[boundary.grids[roi].patch_of(study.cell_xy_um(roi))]
+        zones[study.cell_rows(roi)] = zone_of(distance_um, margin_um)
+    return zones
+
+
+def _strata(study: Study, zones: dict[Target, np.ndarray]) -> np.ndarray:
+    """(cell,) a number for each combination of the ECM cluster and the territory that it is in."""
+    places = np.zeros((2, len(study.cells)), int)
+    for number, (target, zone) in enumerate(zones.items(), start=1):
+        places[int(target.side is None), zone == 0] = number
+    return pd.factorize(places[0] * (len(zones) + 1) + places[1])[0]

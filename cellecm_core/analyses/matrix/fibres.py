@@ -1,0 +1,162 @@
+"""Fibres in each patch, and their direction, density, thickness and gaps in each ROI."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.analyses.matrix.settings import FibreSettings, MatrixSettings
+from cellecm_core.engine.digests import digest_of
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.steps import step
+from cellecm_core.graph.extent import tissue_extents
+from cellecm_core.graph.fibres import Channel, channels_of
+from cellecm_core.graph.patches import MOST_PATCH_VALUES, Lattice
+from cellecm_core.stats.cross_sections import FARTHEST_GAP, cross_sections
+from cellecm_core.stats.orientation import LEAST_SIGMA_PX, mean_direction
+from cellecm_core.study import RoiImage, Study, reads
+from cellecm_core.study.names import known_name
+
+NO_FIBRE = 255
+NUMBERS = ("angle_deg", "alignment", "coherence", "thickness_um", "gap_um")
+NO_CHANNEL = "The image has no such channel"
+TOO_COARSE = "The pixels are too coarse for this scale"
+NO_SIGNAL = "Nothing but noise, or areas without fibres"
+SPECKS = "Specks or blobs, which do not run on as fibres do"
+TOO_THIN = "Fibres are too thin for the pixels to show their thickness"
+_FEWEST_PATCHES = 20
+_CUTS = 200
+_FEWEST_CUTS = 10
+_THINNEST_PX = 1.8
+
+
+@dataclass(frozen=True, eq=False)
+class Fibres:
+    """fields: uint8 (marker, 2, row, column) for each ROI with an image: each patch's angle in
+        degrees, or `NO_FIBRE`, and its coherence in per cent.
+    table: roi, marker, `NUMBERS`, the `patches` with fibres, and a `note` that says why numbers
+        are missing.
+    """
+
+    markers: tuple[str, ...]
+    lattices: dict[str, Lattice]
+    fields: dict[str, np.ndarray]
+    table: pd.DataFrame
+
+    def angles(self, roi: str, marker: str) -> np.ndarray:
+        return self.fields[roi][self.markers.index(marker), 0]
+
+
+def fibre_markers(study: Study, settings: FibreSettings) -> tuple[str, ...]:
+    if not study.images:
+        return ()
+    named = (known_name(name, study.channels, "channel") for name in settings.fibre_markers)
+    return tuple(dict.fromkeys(named)) or study.ecm_markers
+
+
+def _image_reads(study: Study, settings: FibreSettings) -> reads.Digests:
+    sizes = digest_of([study.pixel_size_um(roi) for roi in study.images])
+    markers = fibre_markers(study, settings)
+    return reads.channels(study, markers) | {"fibre markers": digest_of(markers, sizes)}
+
+
+@step(version=1, reads=(_image_reads,))
+def find_fibres(study: Study, settings: FibreSettings) -> Fibres:
+    return fibres_in(study, settings, study.rois)
+
+
+def fibres_in(study: Study, settings: FibreSettings, rois: Sequence[str]) -> Fibres:
+    markers = fibre_markers(study, settings)
+    rois = [roi for roi in rois if roi in study.images and markers]
+    lattices = {roi: Lattice.of(study, roi, settings.patches.patch_size_um) for roi in rois}
+    values = 2 * len(markers) * sum(math.prod(one.shape) for one in lattices.values())
+    if values > MOST_PATCH_VALUES:
+        raise InputError(
+            f"Fibres would take {values:,} patch values, and the limit is {MOST_PATCH_VALUES:,}. "
+            "Choose a larger P_size or fewer fibre markers."
+        )
+    scale_um = settings.fibre_scale_um
+    found = map_tasks(
+        lambda task: _roi_fibres(*task, markers, scale_um),
+        [(study.images[roi], lattices[roi]) for roi in rois],
+        "Tracing fibres",
+        remote=True,
+    )
+    rows = [{"roi": roi, **row} for roi, (_, own) in zip(rois, found, strict=True) for row in own]
+    table = pd.DataFrame(rows, columns=["roi", "marker", *NUMBERS, "patches", "note"])
+    fields = {roi: field for roi, (field, _) in zip(rois, found, strict=True)}
+    return Fibres(markers, lattices, fields, table.astype(dict.fromkeys(NUMBERS, float)))
+
+
+def fibre_table(study: Study, settings: MatrixSettings) -> pd.DataFrame:
+    """`Fibres.table` with `tissue_um2`, and `density`: the share of that in patches with fibres."""
+    fibres = find_fibres(study, settings)
+    table = fibres.table
+    extents = tissue_extents(study, settings) if len(table) else {}
+    area_um2 = table["patches"] * [fibres.lattices[roi].side_um ** 2 for roi in table["roi"]]
+    tissue_um2 = np.maximum([extents[roi].area_um2 for roi in table["roi"]], area_um2.astype(float))
+    table = table.assign(density=area_um2 / tissue_um2.where(area_um2 > 0), tissue_um2=tissue_um2)
+    return table[["roi", "marker", *NUMBERS, "density", "patches", "tissue_um2", "note"]]
+
+
+def _roi_fibres(
+    image: RoiImage, lattice: Lattice, markers: Sequence[str], scale_um: float
+) -> tuple[np.ndarray, list[dict[str, object]]]:
+    field = np.zeros((len(markers), 2, *lattice.shape), np.uint8)
+    field[:, 0] = NO_FIBRE
+    present = [name for name in markers if name in image.channels]
+    rows: dict[str, dict[str, object]] = {name: {"note": TOO_COARSE} for name in present}
+    if scale_um / lattice.pixel_size_um >= LEAST_SIGMA_PX:
+        for channel in channels_of(image, present):
+            own = field[markers.index(channel.name)]
+            rows[channel.name] = _measure(channel, lattice, scale_um, own)
+    absent = {"note": NO_CHANNEL}
+    return field, [{"marker": name, "patches": 0, **rows.get(name, absent)} for name in markers]
+
+
+def _measure(
+    channel: Channel, lattice: Lattice, scale_um: float, field: np.ndarray
+) -> dict[str, object]:
+    """A row of the table. Fills `field` where there are fibres."""
+    tensor = channel.tensor(lattice, scale_um)
+    clear, counted = tensor.lines()
+    if min(n_clear := np.count_nonzero(clear), np.count_nonzero(counted)) < _FEWEST_PATCHES:
+        return {"note": NO_SIGNAL}
+    # Specks reach about 0.08, and more by chance where they are few.
+    if tensor.continuity(clear) < 0.1 + 0.7 / math.sqrt(n_clear):
+        return {"note": SPECKS}
+    angles, coherence = tensor.angle_deg[counted], tensor.coherence[counted]
+    field[0, counted], field[1, counted] = np.rint(angles) % 180, np.rint(100 * coherence)
+    angle, alignment = mean_direction(angles)
+
+    places = np.argwhere(clear)[np.linspace(0, n_clear - 1, min(_CUTS, n_clear)).astype(int)].T
+    xy_px = lattice.centres_um(*places) / lattice.pixel_size_um
+    cuts = _cuts(channel, xy_px, tensor.angle_deg[*places], tensor.sigma_px)
+    thickness, gap = (
+        _median(own) * lattice.pixel_size_um for own in cuts[~np.isnan(cuts).any(axis=1)].T
+    )
+    too_thin = thickness < _THINNEST_PX * lattice.pixel_size_um
+    return {
+        "angle_deg": round(angle, 2) % 180,
+        "alignment": alignment,
+        "coherence": float(coherence.mean()),
+        "thickness_um": np.nan if too_thin else thickness,
+        "gap_um": min(gap, FARTHEST_GAP * scale_um),
+        "patches": len(angles),
+        "note": TOO_THIN * too_thin,
+    }
+
+
+def _cuts(channel: Channel, xy_px: np.ndarray, angles: np.ndarray, sigma_px: float) -> np.ndarray:
+    cuts = []
+    for rows, first, pixels in channel.bands(1, math.ceil((FARTHEST_GAP + 12) * sigma_px)):
+        own = (xy_px[:, 1] >= rows.start) & (xy_px[:, 1] < rows.stop)
+        cuts.append(cross_sections(pixels, xy_px[own] - (0, first), angles[own], sigma_px))
+    return np.vstack(cuts)
+
+
+def _median(values: np.ndarray) -> float:
+    return float(np.sort(values)[len(values) // 2]) if len(values) >= _FEWEST_CUTS else math.nan

@@ -1,0 +1,71 @@
+"""The structure tensor of a channel on an ROI's patches. Large images are read in bands."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from cellecm_core.engine.errors import InputError
+from cellecm_core.graph.patches import BAND_PIXELS, Lattice
+from cellecm_core.stats.orientation import Tensor, as_pixels, patch_moments, reach_px, row_stride
+from cellecm_core.study import RoiImage
+
+MOST_PATCHES = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """One channel of an ROI. `whole` holds its pixels, unless it is too large for that."""
+
+    image: RoiImage
+    name: str
+    whole: np.ndarray | None
+
+    @cached_property
+    def pixels(self) -> np.ndarray | None:
+        return None if self.whole is None else as_pixels(self.whole)
+
+    def bands(self, unit_px: int, halo_px: int) -> Iterator[tuple[range, int, np.ndarray]]:
+        """Each band's own rows, and the first row and the pixels of it with a halo. All start at
+        multiples of `unit_px`.
+        """
+        rows, columns = self.image.shape
+        if self.pixels is not None:
+            yield range(rows), 0, self.pixels
+            return
+        height = max(1, BAND_PIXELS // 2 // columns // unit_px) * unit_px
+        halo = math.ceil(halo_px / unit_px) * unit_px
+        for start in range(0, rows, height):
+            first, stop = max(start - halo, 0), min(start + height, rows)
+            pixels = self.image.read_rows([self.name], first, min(stop + halo, rows))[0]
+            yield range(start, stop), first, as_pixels(pixels)
+
+    def tensor(self, lattice: Lattice, scale_um: float) -> Tensor:
+        """A pixel without a value counts as 0."""
+        if (patches := math.prod(lattice.shape)) > MOST_PATCHES:
+            raise InputError(
+                f"An ROI has {patches:,} patches, and fibres are measured in at most "
+                f"{MOST_PATCHES:,}. Choose a larger P_size."
+            )
+        sigma_px, side = scale_um / lattice.pixel_size_um, lattice.patch_px
+        parts, unit_px = [], math.lcm(side, row_stride(sigma_px, side))
+        for own, first, pixels in self.bands(unit_px, reach_px(sigma_px)):
+            moments = patch_moments(pixels, sigma_px, side)
+            if not np.isfinite(moments[-1]).all():
+                moments = patch_moments(np.where(np.isfinite(pixels), pixels, 0), sigma_px, side)
+            parts.append(moments[:, (own.start - first) // side :][:, : math.ceil(len(own) / side)])
+        return Tensor.of(parts[0] if len(parts) == 1 else np.hstack(parts), sigma_px, side)
+
+
+def channels_of(image: RoiImage, names: Sequence[str]) -> Iterator[Channel]:
+    """Read in as few goes as memory allows."""
+    at_once = BAND_PIXELS // math.prod(image.shape)
+    if not at_once:
+        yield from (Channel(image, name, None) for name in names)
+        return
+    for start in range(0, len(names), at_once):
+        own = names[start : start + at_once]
+        for name, plane in zip(own, image.read(own), strict=True):
+            yield Channel(image, name, plane)
