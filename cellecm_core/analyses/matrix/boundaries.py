@@ -12,6 +12,7 @@ from cellecm_core.analyses.matrix.areas import Grid
 from cellecm_core.analyses.matrix.fibres import NO_FIBRE, Fibres
 from cellecm_core.analyses.matrix.settings import BoundarySettings
 from cellecm_core.analyses.matrix.targets import Target, target_of, target_steps
+from cellecm_core.engine.errors import counted
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import EcmClusters
@@ -63,6 +64,15 @@ class Distances(Boundary):
 
     cells_um: np.ndarray
     nearest_um: np.ndarray
+
+    def notes(self, study: Study) -> tuple[str, ...]:
+        if not (absent := len(study.rois) - len(self.fields)):
+            return ()
+        what = f"{self.label} cell" if self.to_nearest else f"boundary of {self.label}"
+        note = f"No {what} lies in {absent} of {counted(len(study.rois), 'ROI')}"
+        is_scattered = np.isfinite(self.nearest_um[np.isnan(self.cells_um)]).any()
+        advice = " Scattered cells form no territory, but the nearest of them can be measured to."
+        return (f"{note}, so their cells have no distance." + advice * bool(is_scattered),)
 
     def table(self, study: Study) -> pd.DataFrame:
         cells = study.cells[["roi", "cell_id", "cell_type", "x_um", "y_um"]]

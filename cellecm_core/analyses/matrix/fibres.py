@@ -46,8 +46,9 @@ class Fibres:
     fields: dict[str, np.ndarray]
     table: pd.DataFrame
 
-    def angles(self, roi: str, marker: str) -> np.ndarray:
-        return self.fields[roi][self.markers.index(marker), 0]
+    def of(self, roi: str, marker: str) -> np.ndarray:
+        """The angles and the coherences."""
+        return self.fields[roi][self.markers.index(marker)]
 
 
 def fibre_markers(study: Study, settings: FibreSettings) -> tuple[str, ...]:
