@@ -104,8 +104,8 @@ def _cell_zones(study: Study, boundary: Boundary, margin_um: float) -> np.ndarra
 
 
 def _strata(study: Study, zones: dict[Target, np.ndarray]) -> np.ndarray:
-    """(cell,) a number for each combination of the ECM cluster and the territory that it is in."""
-    places = np.zeros((2, len(study.cells)), int)
-    for number, (target, zone) in enumerate(zones.items(), start=1):
-        places[int(target.side is None), zone == 0] = number
-    return pd.factorize(places[0] * (len(zones) + 1) + places[1])[0]
+    """(cell,) a number for each combination of targets that cells are inside, or at the margin of."""
+    stratum = np.zeros(len(study.cells), int)
+    for zone in zones.values():
+        stratum = pd.factorize(3 * stratum + np.minimum(zone, 2))[0]
+    return stratum

@@ -94,7 +94,7 @@ def nearest_ratios(study: Study, stratum: np.ndarray) -> Features:
 
     def sums(roi: str) -> np.ndarray:
         """(2, from, to): the summed excess of log2 distance, and the cells that it rests on."""
-        code, own = place[study.cell_type_codes(roi)], stratum[study.cell_rows(roi)]
+        code, own = place[study.cell_type_codes(roi)], pd.factorize(stratum[study.cell_rows(roi)])[0]
         logs = np.log2(np.fmax(nearest_of_each(study.cell_xy_um(roi), code, size), 1))
         # The last kind is all the rarer types.
         kind, shape = code % (size + 1), (int(own.max(initial=0)) + 1, size + 1)
