@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.progress import stage
 from cellecm_core.engine.settings import Settings
@@ -41,6 +42,10 @@ _OWN_MARKER_SHARE = 0.15
 _BRIGHTNESS_SHARE = 1 / 3
 # Clear signal rises above background by this share of what the faintest cluster does.
 _CLEAR_SIGNAL_SHARE = 0.8
+# From tangled to aligned is about 0.6, which this makes as large a step as from none of a marker
+# to all of it. A marker's z-scores span about four times as much.
+_FIBRE_WEIGHT = 1.6
+_Z_RANGE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,12 +54,15 @@ class EcmModel:
 
     ceilings: (marker,) the intensity that is scaled to 1, after any correction for staining.
     centres: (1 + cluster, marker) in scaled units. Row 0 is background.
+    fibre_centres: (cluster, marker and then fibre marker). Where there are any, `centres` only
+        tell matrix from background, and these say which cluster the matrix is.
     """
 
     markers: tuple[str, ...]
     scaling: str
     ceilings: np.ndarray
     centres: np.ndarray
+    fibre_centres: np.ndarray | None = None
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -62,6 +70,13 @@ class EcmModel:
 
     def label_cohort(self, patches: Patches, staining: Staining | None) -> dict[str, np.ndarray]:
         def label(roi: str) -> np.ndarray:
+            numbers = by_intensity(roi)
+            if self.fibre_centres is not None and numbers.any():
+                rows = self.fibre_rows(patches, staining, roi, numbers > 0)
+                numbers[numbers > 0] = 1 + nearest_centre(rows, self.fibre_centres)
+            return numbers
+
+        def by_intensity(roi: str) -> np.ndarray:
             means = patches.means[roi]
             if staining is None:
                 return self.label_patches(means)
@@ -70,6 +85,15 @@ class EcmModel:
             return np.vstack([self.label_patches(staining.corrected(roi, means, b)) for b in bands])
 
         return dict(zip(patches.means, map_tasks(label, patches.means), strict=True))
+
+    def fibre_rows(
+        self, patches: Patches, staining: Staining | None, roi: str, chosen: np.ndarray
+    ) -> np.ndarray:
+        """The masked patches' scaled intensities, and their weighted alignments."""
+        means = staining.corrected(roi, patches.means[roi]) if staining else patches.means[roi]
+        scaled = _scaler(means, self.scaling, self.ceilings)(means[:, chosen].T)
+        weight = _FIBRE_WEIGHT * (_Z_RANGE if self.scaling == "zscore" else 1)
+        return np.hstack([scaled, weight * patches.alignments[roi][:, chosen].T], dtype=np.float32)
 
     def label_patches(self, means: np.ndarray) -> np.ndarray:
         """(row, column) cluster numbers for (marker, row, column) means; 0 is background."""
@@ -102,6 +126,7 @@ class EcmClusters:
     has_background: whether one of the K clusters was dropped.
     silhouettes: by K, for each K that was tried.
     staining: the correction, under the scaling that fits one.
+    alignments: for each marker whose fibres were clustered by, (1 + cluster,) their mean alignment.
     """
 
     model: EcmModel
@@ -112,6 +137,7 @@ class EcmClusters:
     k: int
     silhouettes: dict[int, float]
     staining: Staining | None = None
+    alignments: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -122,11 +148,15 @@ class EcmClusters:
         size = len(self.model.centres)
         return np.sum([np.bincount(m.ravel(), minlength=size) for m in self.maps.values()], axis=0)
 
+    def traits(self) -> pd.DataFrame:
+        """All that was clustered by: the `profiles`, and then any `alignments`."""
+        fibres = {f"{marker} alignment": own for marker, own in self.alignments.items()}
+        return pd.DataFrame(self.profiles, columns=self.model.markers).assign(**fibres)
+
     def table(self) -> pd.DataFrame:
-        """A row for background and each cluster: its patches and its marker profile."""
+        """A row for background and each cluster: its patches and its `traits`."""
         head = pd.DataFrame({"label": ["Background", *self.labels], "patches": self.patch_counts()})
-        profiles = pd.DataFrame(self.profiles.astype(float).round(4), columns=self.model.markers)
-        return pd.concat([head, profiles], axis=1)
+        return pd.concat([head, self.traits().astype(float).round(4)], axis=1)
 
 
 def _batch_reads(study: Study, settings: ClusterSettings) -> dict[str, str]:
@@ -196,8 +226,45 @@ def cluster_patches(
     staining = survey.aligned(ceilings, centres) if survey else None
     maps = model.label_cohort(patches, staining)
     profiles = _profiles(relative, model.label_rows(scaled), np.arange(len(order)))
-    return EcmClusters(
+    clusters = EcmClusters(
         model, patches.lattices, maps, profiles, has_background, tried[best], by_k, staining
+    )
+    return _with_fibres(clusters, patches, settings.seed) if patches.fibre_markers else clusters
+
+
+def _with_fibres(clusters: EcmClusters, patches: Patches, seed: int) -> EcmClusters:
+    """The matrix, sorted anew into as many clusters by intensities and alignments together.
+
+    Alignment is no stain: it has no gain to fit, and must not decide what is background.
+    """
+    model, staining, k = clusters.model, clusters.staining, len(clusters.labels)
+    stride = math.ceil(max(clusters.patch_counts()[1:].sum(), 1) / FITTED_PATCHES)
+
+    def sample(roi: str) -> tuple[np.ndarray, np.ndarray]:
+        chosen = np.zeros(clusters.maps[roi].shape, bool)
+        chosen.flat[np.flatnonzero(clusters.maps[roi])[::stride]] = True
+        means = staining.corrected(roi, patches.means[roi]) if staining else patches.means[roi]
+        relative = np.clip(means[:, chosen].T / model.ceilings, 0, 1)
+        traits = np.hstack([relative, patches.alignments[roi][:, chosen].T])
+        return model.fibre_rows(patches, staining, roi, chosen), traits
+
+    rows, traits = map(np.vstack, zip(*map_tasks(sample, clusters.maps), strict=True))
+    if k < 2 or len(rows) < k or len(centres := fit_centres(rows, k, seed)) < k:
+        raise InputError(
+            "Clustering by fibres needs matrix for at least two clusters besides the background. "
+            "Raise K_ECM, or cluster without fibres."
+        )
+    means = _profiles(traits, nearest_centre(rows, centres), np.arange(k))
+    profiles, alignments = np.hsplit(means, [len(model.markers)])
+    order = np.lexsort((-alignments.max(axis=1), profiles.argmax(axis=1)))
+    model = replace(model, fibre_centres=centres[order].astype(np.float32))
+    columns = np.vstack([0 * alignments[0], alignments[order]]).T
+    return replace(
+        clusters,
+        model=model,
+        maps=model.label_cohort(patches, staining),
+        profiles=np.vstack([clusters.profiles[0], profiles[order]]),
+        alignments=dict(zip(patches.fibre_markers, columns, strict=True)),
     )
 
 

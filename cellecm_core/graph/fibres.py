@@ -4,15 +4,26 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cellecm_core.engine.errors import InputError
-from cellecm_core.graph.patches import BAND_PIXELS, Lattice
-from cellecm_core.stats.orientation import Tensor, as_pixels, patch_moments, reach_px, row_stride
+from cellecm_core.stats.orientation import (
+    LEAST_SIGMA_PX,
+    Tensor,
+    as_pixels,
+    patch_moments,
+    reach_px,
+    row_stride,
+)
 from cellecm_core.study import RoiImage
 
+if TYPE_CHECKING:
+    from cellecm_core.graph.patches import Lattice
+
 MOST_PATCHES = 20_000_000
+BAND_PIXELS = 30_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +46,14 @@ class Channel:
         if self.pixels is not None:
             yield range(rows), 0, self.pixels
             return
-        height = max(1, BAND_PIXELS // 2 // columns // unit_px) * unit_px
+        height = max(1, BAND_PIXELS // columns // unit_px) * unit_px
         halo = math.ceil(halo_px / unit_px) * unit_px
         for start in range(0, rows, height):
             first, stop = max(start - halo, 0), min(start + height, rows)
             pixels = self.image.read_rows([self.name], first, min(stop + halo, rows))[0]
             yield range(start, stop), first, as_pixels(pixels)
 
-    def tensor(self, lattice: Lattice, scale_um: float) -> Tensor:
+    def tensor(self, lattice: "Lattice", scale_um: float) -> Tensor:
         """A pixel without a value counts as 0."""
         if (patches := math.prod(lattice.shape)) > MOST_PATCHES:
             raise InputError(
@@ -69,3 +80,16 @@ def channels_of(image: RoiImage, names: Sequence[str]) -> Iterator[Channel]:
         own = names[start : start + at_once]
         for name, plane in zip(own, image.read(own), strict=True):
             yield Channel(image, name, plane)
+
+
+def local_alignments(
+    image: RoiImage, lattice: "Lattice", markers: Sequence[str], scale_um: float
+) -> np.ndarray:
+    """float32 (marker, row, column): how aligned the fibres around each patch are, from 0 to 1."""
+    if scale_um / lattice.pixel_size_um < LEAST_SIGMA_PX:
+        raise InputError(
+            f"Pixels of {lattice.pixel_size_um:g} µm are too coarse to cluster by fibres at a "
+            f"scale of {scale_um:g} µm. Raise that scale, or cluster without fibres."
+        )
+    channels = channels_of(image, markers)
+    return np.array([one.tensor(lattice, scale_um).local_alignment() for one in channels])

@@ -3,16 +3,18 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
+from cellecm_core.graph.fibres import local_alignments
 from cellecm_core.graph.pixels import block_sums, without_hot_pixels
 from cellecm_core.graph.settings import PatchSettings
 from cellecm_core.study import RoiImage, Study, reads
+from cellecm_core.study.names import known_name
 
 MOST_PATCH_VALUES = 1_000_000_000
 BAND_PIXELS = 60_000_000
@@ -58,11 +60,15 @@ class Lattice:
 
 @dataclass(frozen=True, eq=False)
 class Patches:
-    """`means` holds float32 (marker, row, column) for each ROI that has an image."""
+    """`means` holds float32 (marker, row, column) for each ROI that has an image, and
+    `alignments` the same for any `fibre_markers`.
+    """
 
     markers: tuple[str, ...]
     lattices: dict[str, Lattice]
     means: dict[str, np.ndarray]
+    fibre_markers: tuple[str, ...] = ()
+    alignments: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def block_means(plane: np.ndarray, side_px: int) -> np.ndarray:
@@ -128,7 +134,10 @@ def even_steps(order: np.ndarray, stride: int, phase: float) -> np.ndarray:
 @step(version=1, reads=(reads.ecm_images,))
 def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
     """The only step of the graph that reads images."""
-    markers = study.ecm_markers
+    markers, what = study.ecm_markers, "ECM marker to cluster by fibres called"
+    fibrous = tuple(
+        dict.fromkeys(known_name(one, markers, what) for one in settings.cluster_fibres)
+    )
     rois = [roi for roi in study.rois if roi in study.images]
     lattices = {roi: Lattice.of(study, roi, settings.patch_size_um) for roi in rois}
     for roi in rois:
@@ -151,4 +160,14 @@ def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
         "Averaging patches",
         remote=True,
     )
-    return Patches(markers, lattices, dict(zip(rois, means, strict=True)))
+    patches = Patches(markers, lattices, dict(zip(rois, means, strict=True)))
+    if not fibrous:
+        return patches
+    alignments = map_tasks(
+        lambda task: local_alignments(*task, fibrous, settings.cluster_fibre_scale_um),
+        [(study.images[roi], lattices[roi]) for roi in rois],
+        "Tracing fibres",
+        remote=True,
+    )
+    by_roi = dict(zip(rois, alignments, strict=True))
+    return replace(patches, fibre_markers=fibrous, alignments=by_roi)

@@ -29,6 +29,24 @@ class PatchSettings(Settings):
         "percentile only divides by the cohort's percentile; zscore is the paper's, per ROI.",
         before="percentile",
     )
+    cluster_fibres: tuple[str, ...] = setting(
+        (),
+        "Cluster by fibres",
+        "ECM markers whose fibre alignment joins the intensities, so that aligned and tangled "
+        "matrix become different clusters. Raise K_ECM to make room for both.",
+        metavar="A,B",
+        before=(),
+    )
+    cluster_fibre_scale_um: float = setting(
+        1.5,
+        "Scale of those fibres",
+        "The fibre scale for the clustering: about half the thickness of the fibres.",
+        low=0.25,
+        high=10,
+        step=0.25,
+        unit="µm",
+        before=1.5,
+    )
 
 
 class ClusterSettings(PatchSettings):

@@ -38,6 +38,8 @@ def graph_card(study: Study, settings: GraphSettings) -> dict[str, Any]:
             "ceilings": clusters.model.ceilings.tolist(),
             "centres": clusters.model.centres.tolist(),
         }
+        if (centres := clusters.model.fibre_centres) is not None:
+            card["ecm"]["fibre_centres"] = centres.tolist()
     return card
 
 
@@ -108,8 +110,11 @@ def stored_clusters(
     ceilings = np.array(stored["ceilings"], np.float32).reshape(len(markers))
     centres = np.array(stored["centres"], np.float32).reshape(-1, len(markers))
     model = EcmModel(markers, stored["scaling"], ceilings, centres)
+    if settings.cluster_fibres:
+        fibrous = np.array(stored["fibre_centres"], np.float32).reshape(len(centres) - 1, -1)
+        model = replace(model, fibre_centres=fibrous)
     study = replace(study, ecm_markers=tuple(channels.values()))
-    own = ecm_clusters(study, settings)
+    own = ecm_clusters(study, settings, cluster_fibres=())
     patches, staining = ecm_patches(study, settings), None
     if model.scaling == "percentile":
         notes += _brightness_notes(markers, own.model.ceilings / ceilings)

@@ -45,6 +45,7 @@ def composite(
     *,
     contrast: tuple[float, float] = (0.0, 1.0),
     longest_px: int = 1600,
+    colours: Sequence[str] = CHANNEL_COLOURS,
 ) -> Picture | None:
     """Channels added in colour. `contrast` is the black and the full level, as shares of each
     channel's 99.5th percentile in this ROI. None where the ROI has none of the channels.
@@ -52,7 +53,7 @@ def composite(
     image = study.images.get(roi)
     legend = tuple(
         (name, colour)
-        for name, colour in zip(channels, CHANNEL_COLOURS, strict=False)
+        for name, colour in zip(channels, colours, strict=False)
         if image and name in image.channels
     )
     if not image or not legend:

@@ -9,6 +9,8 @@ from scipy.spatial import KDTree
 
 _ALVEOLUS_UM = 46
 _COARSE_PX = 4
+_FIBRE_SPACING_UM = 6.5
+_FIBRE_CONTRAST = 0.6
 _AREA_PER_AIRWAY_UM2 = 150_000
 
 
@@ -33,8 +35,18 @@ class Anatomy:
 
     def zones(self) -> np.ndarray:
         """(row, column) of `Zone` values."""
+        return self._layout()[0]
+
+    def fibres(self) -> np.ndarray:
+        """(row, column) brightness about 1: wavy fibres that circle each airway and vessel."""
+        radius_um, rng = self._layout()[1], np.random.default_rng([self.seed, 5])
+        phase = 2 * np.pi * radius_um / _FIBRE_SPACING_UM + 1.5 * smooth_noise(rng, self.shape, 22)
+        return np.where(radius_um > 0, 1 + np.float32(_FIBRE_CONTRAST) * np.sin(phase), 1)
+
+    def _layout(self) -> tuple[np.ndarray, np.ndarray]:
+        """The zones, and the distance from the middle of their airway or vessel; else 0."""
         rng = np.random.default_rng(self.seed)
-        zones = self._alveoli(rng)
+        zones, radii_um = self._alveoli(rng), np.zeros(self.shape, np.float32)
         rows, columns = self.shape
         count = max(1, round(rows * columns / _AREA_PER_AIRWAY_UM2))
         rings = []
@@ -59,8 +71,8 @@ class Anatomy:
                 aggregate = _Outline(rng, self.shape, beside, folds_um=1)
                 rings.append((1, aggregate, rng.uniform(32, 42), Zone.LYMPHOID))
         for _, outline, radius_um, zone in sorted(rings, key=lambda ring: ring[0]):
-            outline.fill(zones, radius_um, zone)
-        return zones
+            outline.fill(zones, radii_um, radius_um, zone)
+        return zones, radii_um
 
     def _alveoli(self, rng: np.random.Generator) -> np.ndarray:
         """Walls follow the borders of a warped Voronoi tiling, with rounded air spaces."""
@@ -97,8 +109,9 @@ class _Outline:
         fading = np.clip((95 - self.distance_um) / 45, 0, 1)
         self.distance_um += folds_um * fading * np.cos(11 * angle + 2 * np.sin(angle + phases[2]))
 
-    def fill(self, zones: np.ndarray, radius_um: float, zone: Zone) -> None:
-        zones[self.window][self.distance_um < radius_um] = zone
+    def fill(self, zones: np.ndarray, radii_um: np.ndarray, radius_um: float, zone: Zone) -> None:
+        inside = self.distance_um < radius_um
+        zones[self.window][inside], radii_um[self.window][inside] = zone, self.distance_um[inside]
 
 
 def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], scale_px: float) -> np.ndarray:

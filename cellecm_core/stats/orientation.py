@@ -18,6 +18,8 @@ _LEAST_COHERENCE = 0.45
 _LEAST_BRIGHTNESS = 0.1
 _RIM_MARGIN = 1.2
 _LEAST_AROUND = 0.05
+_REGION = 10
+_LEAST_LINED = 0.25
 # No assumption that values are finite: a NaN pixel must show in the result.
 _FAST = {"contract", "reassoc", "nsz"}
 
@@ -47,7 +49,9 @@ class Tensor:
         rest = max((WINDOW * sigma_px / patch_px) ** 2 - 1 / 12, 0)
         cosine, sine, energy, noise, dx, dy, surroundings = blurred(moments, math.sqrt(rest))
         slope = np.sqrt(dx * dx + dy * dy)
-        return cls(cosine, sine, energy, noise, slope, surroundings, moments[-1], sigma_px, patch_px)
+        return cls(
+            cosine, sine, energy, noise, slope, surroundings, moments[-1], sigma_px, patch_px
+        )
 
     @cached_property
     def angle_deg(self) -> np.ndarray:
@@ -84,6 +88,16 @@ class Tensor:
         clear = lit & (oriented > _LEAST_COHERENCE * self.energy) & (oriented > self.noise + rim)
         around = blurred(clear[None], max(1.0, 2 * WINDOW * self.sigma_px / self.patch_px))[0]
         return clear, lit & (around > _LEAST_AROUND)
+
+    def local_alignment(self) -> np.ndarray:
+        """The length of the mean coherence vector of the lines around each patch. It falls to 0
+        where lines are few, as any few would seem aligned.
+        """
+        _, counted = self.lines()
+        weight = counted / np.maximum(self.energy, np.float32(1e-30))
+        terms = np.array([self.cosine * weight, self.sine * weight, counted], np.float32)
+        cosine, sine, share = blurred(terms, max(_REGION * self.sigma_px / self.patch_px, 1))
+        return np.hypot(cosine, sine) / np.maximum(share, np.float32(_LEAST_LINED))
 
     def continuity(self, clear: np.ndarray) -> float:
         """How far clear lines go on in their own direction: the mean of cos 2Δ with the patch

@@ -82,7 +82,9 @@ def distance_section(study: Study, places: Places) -> MatrixSettings:
     labels = list(profiles.keys["label"].unique())
     with places.sidebar:
         first = usual_type(study, distances.label) if measure == "density" else ""
-        label = picker(_PROFILES[measure], f"matrix_{measure}", labels, first, format_func=style.name)
+        label = picker(
+            _PROFILES[measure], f"matrix_{measure}", labels, first, format_func=style.name
+        )
     picked = [label] * (measure == "density")
     show(
         lambda style: views.band_view(distances, style, settings.band_um, picked, rois),
@@ -130,7 +132,9 @@ def boundary_section(study: Study, places: Places) -> MatrixSettings:
     covers = features.keys[features.keys["measure"] == "cover"].set_index("label")["feature"]
     if comparison and len(covers):
         with places.sidebar:
-            label = picker("Covering matrix", "matrix_cover", list(covers.index), format_func=style.name)
+            label = picker(
+                "Covering matrix", "matrix_cover", list(covers.index), format_func=style.name
+            )
         clusters = ecm_clusters(study, settings)
         left, right = st.columns([3, 2], gap="medium")
         with left:

@@ -8,7 +8,7 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from cellecm_core.analyses.features.comparison import Comparison, compare_conditions
-from cellecm_core.analyses.features.figures import Contrast
+from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.matrix import charts, views
 from cellecm_core.analyses.matrix.features import FIBRE_MEASURES, fibre_features
 from cellecm_core.analyses.matrix.fibres import TOO_COARSE, fibre_table, fibres_in, find_fibres
@@ -36,9 +36,7 @@ class Places(NamedTuple):
     sidebar: DeltaGenerator
 
 
-def picker(
-    label: str, name: str, options: Sequence[str], first: str = "", **more: Any
-) -> str:
+def picker(label: str, name: str, options: Sequence[str], first: str = "", **more: Any) -> str:
     """A select box that is remembered under `name`."""
     arguments = controls.remembered(name, first or options[0], options.__contains__)
     return st.selectbox(label, options, **arguments, **more)
@@ -86,7 +84,7 @@ def contrast_in(comparison: Comparison, places: Places) -> Contrast:
     with places.sidebar:
         if len(comparison.conditions) > 2:
             st.caption("Conditions tested")
-        return shared.contrast_picker(comparison)
+        return shared.contrast_picker(comparison.column, comparison.contrasts)
 
 
 def fibre_section(study: Study, places: Places) -> MatrixSettings:
@@ -96,7 +94,9 @@ def fibre_section(study: Study, places: Places) -> MatrixSettings:
     rois = shown_rois(study, places)
     # Only the ROIs on screen are traced before the picture goes out; the cohort follows below.
     fibres = find_fibres.cached(study, settings) or fibres_in(study, settings.fibres, rois)
-    show(lambda style: views.fibre_view(fibres, style, marker, rois), "fibres", height=TISSUE_HEIGHT)
+    show(
+        lambda style: views.fibre_view(fibres, style, marker, rois), "fibres", height=TISSUE_HEIGHT
+    )
     for row in fibres.table[fibres.table["roi"].isin(rois)].itertuples():
         if row.note:
             remedy = " Raise the Fibre scale." * (row.note == TOO_COARSE)
@@ -139,7 +139,9 @@ def amount_section(study: Study, places: Places) -> MatrixSettings:
     with right:
         draw, rois = FAMILIES["matrix"].draw, example_rois(style)
         show(
-            lambda style: replace(draw(keys[feature], style, settings, rois), title=name_of(feature)),
+            lambda style: replace(
+                draw(keys[feature], style, settings, rois), title=name_of(feature)
+            ),
             "matrix-tissue",
             height=330,
         )

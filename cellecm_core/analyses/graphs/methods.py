@@ -38,9 +38,14 @@ def _clustering(study: Study, clusters: EcmClusters, settings: GraphSettings) ->
     }[settings.scaling]
     chosen = f", the best silhouette from {AUTO_K[0]} to {AUTO_K[-1]}" * (settings.k_ecm == "auto")
     dropped = "The dimmest cluster was" if clusters.has_background else "Only empty patches were"
+    fibres = bool(clusters.alignments) * (
+        " These clusters were found by a second k-means of the nodes, on their intensities and on "
+        f"the local alignment of {', '.join(clusters.alignments)} fibres (structure tensor at a "
+        f"scale of {settings.cluster_fibre_scale_um:g} µm)."
+    )
     return (
         f"The ECM channels ({', '.join(clusters.model.markers)}) were averaged over square patches "
         f"of {side} µm, {scaling}, and clustered over the whole cohort by k-means "
         f"(K = {clusters.k}{chosen}; seed {settings.seed}). {dropped} dropped as background; the "
-        f"other patches became ECM nodes in {len(clusters.labels)} clusters."
+        f"other patches became ECM nodes in {len(clusters.labels)} clusters.{fibres}"
     )

@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.comparison import Comparison
 from cellecm_core.analyses.features.family import Reading
-from cellecm_core.analyses.features.figures import Contrast
+from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.matrix.fibres import NO_FIBRE, Fibres
 from cellecm_core.plotting.chart import GRID, SEQUENTIAL, Chart, label_axis, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style, condition_name, nth_colour, plotly_text
@@ -41,7 +41,9 @@ def measure_chart(
     for _, test in tests[tests["feature"] == feature].iterrows():
         name = shared.contrast_name(comparison.column, contrast)
         caption += f" For {name}: {test['reason'] or shared.verdict(test)}"
-        caption += f", among the {tests['p'].count()} tests of this view." if test["p"] >= 0 else "."
+        caption += (
+            f", among the {tests['p'].count()} tests of this view." if test["p"] >= 0 else "."
+        )
     return Chart(title[0].upper() + title[1:], caption, figure, subjects)
 
 
@@ -60,7 +62,10 @@ def _subject_axis(table: pd.DataFrame, column: str) -> tuple[dict[str, object], 
     axis = label_axis([plotly_text(one) for one in subjects])
     axis |= {"showticklabels": len(table) <= _MOST_NAMED_SUBJECTS, "title": "Subject"}
     heads = [
-        {"text": plotly_text(condition_name(column, one)), "x": np.flatnonzero(conditions == one).mean()}
+        {
+            "text": plotly_text(condition_name(column, one)),
+            "x": np.flatnonzero(conditions == one).mean(),
+        }
         | {"y": 1, "yref": "paper", "yanchor": "bottom", "showarrow": False}
         for one in conditions.unique()
         if one
@@ -89,7 +94,9 @@ def area_chart(comparison: Comparison, labels: Sequence[str], style: Style) -> C
             hovertext=subjects,
             hovertemplate="%{hovertext}: %{y:.1%}",
         )
-    figure.update_layout(barmode="stack", legend={"y": 1.1, "traceorder": "normal"}, showlegend=True)
+    figure.update_layout(
+        barmode="stack", legend={"y": 1.1, "traceorder": "normal"}, showlegend=True
+    )
     return Chart(
         "Area of each ECM cluster",
         "A bar is a subject, with its ROIs pooled. What is left to 100% is tissue without matrix.",
@@ -127,7 +134,9 @@ def rose_chart(fibres: Fibres, style: Style, marker: str, rois: Sequence[str]) -
         petals = (angles[angles != NO_FIBRE] + _PETAL_DEG // 2) % 180 // _PETAL_DEG
         if len(petals):
             shares = np.bincount(petals, minlength=len(middles)) / len(petals)
-            tables.append(pd.DataFrame({"roi": style.roi(roi), "angle_deg": middles, "share": shares}))
+            tables.append(
+                pd.DataFrame({"roi": style.roi(roi), "angle_deg": middles, "share": shares})
+            )
             figure.add_barpolar(
                 r=np.r_[shares, shares],
                 theta=np.r_[middles, middles + 180],

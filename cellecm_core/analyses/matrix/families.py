@@ -53,7 +53,9 @@ def _draw_fibre(key: Key, style: Style, settings: Settings, rois: Sequence[str])
     fibres = fibres_in(study, own.fibres, rois)
     if not key["target"]:
         return views.fibre_view(fibres, style, marker, rois)
-    return views.turn_view(measure_distances(study, own), fibres, style, marker, own.margin_um, rois)
+    return views.turn_view(
+        measure_distances(study, own), fibres, style, marker, own.margin_um, rois
+    )
 
 
 def _draw_distance(key: Key, style: Style, settings: Settings, rois: Sequence[str]) -> TissueView:

@@ -80,7 +80,9 @@ def matrix_features(study: Study, settings: MatrixSettings) -> Features:
             parts.append(cover_shares(study.rois, boundary, clusters))
     if len(study.cell_types) > 1:
         stratum = _strata(study, zones)
-        parts += [one for target in zones for one in preferences(study, target, zones[target], stratum)]
+        parts += [
+            one for target in zones for one in preferences(study, target, zones[target], stratum)
+        ]
         parts.append(nearest_ratios(study, stratum))
     joined = Features.joined(parts)
     joined = joined.only(joined.weight.any(axis=1))
@@ -104,7 +106,7 @@ def _cell_zones(study: Study, boundary: Boundary, margin_um: float) -> np.ndarra
 
 
 def _strata(study: Study, zones: dict[Target, np.ndarray]) -> np.ndarray:
-    """(cell,) a number for each combination of targets that cells are inside, or at the margin of."""
+    """(cell,) a number for each combination of targets that cells are in or next to."""
     stratum = np.zeros(len(study.cells), int)
     for zone in zones.values():
         stratum = pd.factorize(3 * stratum + np.minimum(zone, 2))[0]

@@ -72,7 +72,7 @@ def find_fibres(study: Study, settings: FibreSettings) -> Fibres:
 def fibres_in(study: Study, settings: FibreSettings, rois: Sequence[str]) -> Fibres:
     markers = fibre_markers(study, settings)
     rois = [roi for roi in rois if roi in study.images and markers]
-    lattices = {roi: Lattice.of(study, roi, settings.patches.patch_size_um) for roi in rois}
+    lattices = {roi: Lattice.of(study, roi, settings.patch_size_um) for roi in rois}
     values = 2 * len(markers) * sum(math.prod(one.shape) for one in lattices.values())
     if values > MOST_PATCH_VALUES:
         raise InputError(

@@ -59,15 +59,23 @@ def matrix_figures(matrix: Matrix, style: Style) -> list[Figure]:
     rois, distances = example_rois(style), measure_distances(study, settings)
     if study.has_ecm:
         amounts, labels = compare_amounts(study, settings), matrix.amounts["label"].unique()
-        figures += [charts.area_chart(amounts, labels, style), charts.intensity_chart(amounts, style)]
+        figures += [
+            charts.area_chart(amounts, labels, style),
+            charts.intensity_chart(amounts, style),
+        ]
     if matrix.fibres["patches"].any():
         marker = matrix.fibres.groupby("marker")["patches"].sum().idxmax()
         fibres = fibres_in(study, settings.fibres.but(fibre_markers=[marker]), rois)
         own = fibre_features(study, matrix.fibres[matrix.fibres["marker"] == marker])
         figures += [views.fibre_view(fibres, style, marker, rois)]
         figures += [charts.rose_chart(fibres, style, marker, rois)]
-        figures += _measure_chart(compare_conditions(study, own), f"{marker} fibre alignment", style)
-        name, edge = f"{marker} perpendicular to {matrix.target}", boundary_features(study, settings)
+        figures += _measure_chart(
+            compare_conditions(study, own), f"{marker} fibre alignment", style
+        )
+        name, edge = (
+            f"{marker} perpendicular to {matrix.target}",
+            boundary_features(study, settings),
+        )
         if edge.weight[edge.keys["feature"] == name].any():
             figures += [views.turn_view(distances, fibres, style, marker, settings.margin_um, rois)]
             figures += _measure_chart(compare_conditions(study, edge), name, style)
@@ -93,7 +101,7 @@ def matrix_methods(matrix: Matrix) -> str:
     if len(matrix.fibres):
         sentences.append(
             "Fibre angle and coherence were taken per patch from the structure tensor, with "
-            f"Gaussian derivatives of σ {scale_um:g} µm and a window of σ {WINDOW * scale_um:.2g} "
+            f"Gaussian derivatives of SD {scale_um:g} µm and a window of SD {WINDOW * scale_um:.2g} "
             "µm, in patches whose direction neither pixel noise nor the rim of a stained area "
             "explained. Alignment is the length of the mean of exp(2iθ). Thickness is the median "
             "full width at half height of cuts across fibres, and gap the median distance from "
@@ -107,11 +115,11 @@ def matrix_methods(matrix: Matrix) -> str:
     else:
         sentences.append(
             f"The territory of {matrix.target} is where its cells outnumber the others after "
-            f"Gaussian smoothing of σ {own.territory_um:g} µm. Distances to it are negative inside."
+            f"Gaussian smoothing of SD {own.territory_um:g} µm. Distances to it are negative inside."
         )
     sentences.append(
-        f"The ROI's edge was no boundary. Profiles are per area or per cell of {settings.band_um:g} "
-        "µm bands, pooled over each subject's ROIs."
+        "The ROI's edge was no boundary. Profiles are per area or per cell of bands of "
+        f"{settings.band_um:g} µm, pooled over each subject's ROIs."
     )
     if len(matrix.boundary):
         sentences.append(

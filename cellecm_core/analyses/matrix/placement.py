@@ -94,7 +94,10 @@ def nearest_ratios(study: Study, stratum: np.ndarray) -> Features:
 
     def sums(roi: str) -> np.ndarray:
         """(2, from, to): the summed excess of log2 distance, and the cells that it rests on."""
-        code, own = place[study.cell_type_codes(roi)], pd.factorize(stratum[study.cell_rows(roi)])[0]
+        code, own = (
+            place[study.cell_type_codes(roi)],
+            pd.factorize(stratum[study.cell_rows(roi)])[0],
+        )
         logs = np.log2(np.fmax(nearest_of_each(study.cell_xy_um(roi), code, size), 1))
         # The last kind is all the rarer types.
         kind, shape = code % (size + 1), (int(own.max(initial=0)) + 1, size + 1)
@@ -110,7 +113,9 @@ def nearest_ratios(study: Study, stratum: np.ndarray) -> Features:
         return np.array([excess[:, :size].T, np.tile(present[:, None], size)]) * usable
 
     excess, cells = np.stack(map_tasks(sums, study.rois), axis=-1).reshape(2, size**2, -1)
-    source, target = np.array(study.cell_types, object)[kept][np.indices((size, size))].reshape(2, -1)
+    source, target = np.array(study.cell_types, object)[kept][np.indices((size, size))].reshape(
+        2, -1
+    )
     names = source + " to nearest " + target
     keys = feature_keys("distance", names, label=source, target=target, measure="nearest")
     ratios = Features.of_counts(keys.assign(unit="log2"), study.rois, excess, cells)

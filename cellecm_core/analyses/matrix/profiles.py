@@ -67,7 +67,9 @@ def profile(study: Study, settings: MatrixSettings, measure: Measure) -> Feature
     found = np.stack(map_tasks(sums, study.rois), axis=-1).reshape(2, -1, len(study.rois))
     middles = (np.arange(_BANDS) - BANDS_INSIDE + 0.5) * settings.band_um
     keys = pd.MultiIndex.from_product([labels, middles], names=["label", "distance_um"])
-    return Features.of_counts(keys.to_frame(index=False).assign(measure=measure), study.rois, *found)
+    return Features.of_counts(
+        keys.to_frame(index=False).assign(measure=measure), study.rois, *found
+    )
 
 
 def profile_table(study: Study, profiles: Features) -> pd.DataFrame:

@@ -8,7 +8,7 @@ from cellecm_core.graph.settings import PatchSettings
 class FibreSettings(Settings):
     section = "matrix"
 
-    patches: PatchSettings = PatchSettings()
+    patch_size_um: float = PatchSettings.shared("patch_size_um")
     fibre_markers: tuple[str, ...] = setting(
         (), "Fibre markers", "The channels to find fibres in; else the ECM markers.", metavar="A,B"
     )

@@ -40,7 +40,9 @@ class _Drawing:
         self.points.append(xy_um)
         return first + np.arange(len(xy_um))
 
-    def lines(self, name: str, colour: str, start: np.ndarray, end: np.ndarray, width: float) -> None:
+    def lines(
+        self, name: str, colour: str, start: np.ndarray, end: np.ndarray, width: float
+    ) -> None:
         pairs = np.column_stack([self.add(start), self.add(end)])
         self.links.append(Links(name, colour, pairs, width, 1.0, on_top=True))
 
@@ -155,7 +157,9 @@ def cover_view(
             layers = (name, GREY, inside, 0.25), (style.name(label), style.colour(label), matrix, 1)
             for text, colour, mask, opacity in layers:
                 nodes = drawing.add(grid.centres_um(mask))
-                drawing.marks.append(Marks(text, colour, nodes, "square", grid.side_um / 2, opacity))
+                drawing.marks.append(
+                    Marks(text, colour, nodes, "square", grid.side_um / 2, opacity)
+                )
             rim, covered = distances.cover(roi, matrix)
             lined = rim.copy()
             lined[rim] = covered
@@ -206,7 +210,9 @@ def _bands(grid: Grid, field: np.ndarray, band_um: float) -> Picture:
     # Enlarged, the bands have smooth rims.
     zoom = min(4, _LONGEST_PX / max(grid.shape))
     size = tuple(max(1, round(side * zoom)) for side in grid.shape[::-1])
-    smooth = np.asarray(Image.fromarray(field).resize((size[0], size[1]), Image.Resampling.BILINEAR))
+    smooth = np.asarray(
+        Image.fromarray(field).resize((size[0], size[1]), Image.Resampling.BILINEAR)
+    )
     palette = []
     for band in range(-BANDS_INSIDE, BANDS_OUTSIDE):
         depth, count = (-1 - band, BANDS_INSIDE) if band < 0 else (band, BANDS_OUTSIDE)
