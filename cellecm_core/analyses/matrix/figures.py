@@ -101,9 +101,10 @@ def matrix_methods(matrix: Matrix) -> str:
     if len(matrix.fibres):
         sentences.append(
             "Fibre angle and coherence were taken per patch from the structure tensor, with "
-            f"Gaussian derivatives of SD {scale_um:g} µm and a window of SD {WINDOW * scale_um:.2g} "
-            "µm, in patches whose direction neither pixel noise nor the rim of a stained area "
-            "explained. Alignment is the length of the mean of exp(2iθ). Thickness is the median "
+            f"Gaussian derivatives of SD {scale_um:g} µm and a window of SD "
+            f"{WINDOW * scale_um:.2g} µm, in patches whose direction neither pixel noise nor the "
+            "rim of a stained area explained. "
+            "Alignment is the length of the mean of exp(2iθ). Thickness is the median "
             "full width at half height of cuts across fibres, and gap the median distance from "
             "there to the next fibre. ROIs whose fibres did not run on in their own direction "
             "were given no numbers."
@@ -115,7 +116,7 @@ def matrix_methods(matrix: Matrix) -> str:
     else:
         sentences.append(
             f"The territory of {matrix.target} is where its cells outnumber the others after "
-            f"Gaussian smoothing of SD {own.territory_um:g} µm. Distances to it are negative inside."
+            f"Gaussian smoothing of SD {own.territory_um:g} µm. Distances are negative inside."
         )
     sentences.append(
         "The ROI's edge was no boundary. Profiles are per area or per cell of bands of "

@@ -178,7 +178,7 @@ def relabelled(clusters: EcmClusters, usual: EcmClusters) -> EcmClusters:
     """
     if not usual.labels:
         return usual
-    nearest = cdist(clusters.profiles[1:], usual.profiles[1:]).argmin(axis=1)
+    nearest = cdist(clusters.traits()[1:], usual.traits()[1:]).argmin(axis=1)
     numbers = np.concatenate([[0], nearest + 1]).astype(np.uint8)
     maps = {roi: numbers[own] for roi, own in clusters.maps.items()}
     return replace(usual, lattices=clusters.lattices, maps=maps)
