@@ -62,3 +62,12 @@ def graded_marks(like: Marks, values: np.ndarray, edges: np.ndarray, unit: str =
     ]
     unknown = replace(like, name="No value", colour=GREY, nodes=like.nodes[grade < 0], opacity=0.4)
     return [unknown] * bool(len(unknown.nodes)) + layers
+
+
+def cell_grades(name: str, values: np.ndarray, cells: np.ndarray, edges: np.ndarray) -> list[Marks]:
+    """Some `cells` of an ROI, by the `values` of all of its cells. 0 and 1 are no and yes."""
+    like = Marks(name, "", cells, radius_um=PICKED_RADIUS_UM)
+    layers = graded_marks(like, values[cells], edges)
+    if edges.tolist() == [1] and not (values[cells] % 1 > 0).any():
+        layers[-2:] = replace(layers[-2], name=f"Not {name}"), replace(layers[-1], name=name)
+    return layers

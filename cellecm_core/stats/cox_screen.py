@@ -21,9 +21,7 @@ def cox_screen(
     """
     order = np.argsort(time, kind="stable")
     risk_sets = _RiskSets(time[order], event[order].astype(bool))
-    features, covariates = features[:, order], covariates[order].T
-    covariates = covariates[np.ptp(covariates, axis=1) > 0]
-    covariates = (covariates - covariates.mean(1)[:, None]) / covariates.std(1)[:, None]
+    features, covariates = features[:, order], _independent(covariates[order])
     present = np.isfinite(features)
     size = present.sum(axis=1, keepdims=True).clip(1)
     centred = np.where(present, features, 0.0)
@@ -38,6 +36,13 @@ def cox_screen(
         terms[:, 0], terms[:, 1:] = centred[rows] / spread[rows, None], covariates
         effect[rows], error[rows] = _newton(terms, present[rows], risk_sets) / spread[rows]
     return effect, error
+
+
+def _independent(covariates: np.ndarray) -> np.ndarray:
+    """(term, patient): uncorrelated terms of deviation 1 that span the covariates."""
+    varying = covariates[:, np.ptp(covariates, axis=0) > 0]
+    axes, lengths, _ = np.linalg.svd((varying - varying.mean(0)) / varying.std(0), False)
+    return axes[:, lengths > 1e-8].T * np.sqrt(len(covariates))
 
 
 class _RiskSets:

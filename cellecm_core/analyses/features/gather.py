@@ -1,26 +1,51 @@
 """The features of all analyses, in one table."""
 
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from cellecm_core.analyses import registry
+from cellecm_core.analyses.features.family import Family, Key, Reading
+from cellecm_core.analyses.features.settings import FeatureSettings
 from cellecm_core.analyses.features.table import Features
-from cellecm_core.engine.settings import Settings, leaves
+from cellecm_core.engine.settings import Settings
+from cellecm_core.engine.steps import Step, step
+from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
 
+if TYPE_CHECKING:
+    from cellecm_core.analyses.declaration import Analysis
 
-def all_features(study: Study, settings: Settings | None = None, **changes: Any) -> Features:
-    """Each analysis takes what it shares with `settings`, and those `changes` that it knows."""
-    declared = [one for one in registry.analyses() if one.features]
-    known = {name for one in declared for name in leaves(one.settings_type)}
-    study = study.choosing(**{name: changes[name] for name in changes.keys() - known})
-    parts = []
-    for one in declared:
-        own = {name: value for name, value in changes.items() if name in leaves(one.settings_type)}
-        assert one.features
-        parts.append(one.features(study, one.settings_type.of(settings, **own)))
-    return Features.joined(parts)
+
+@cache
+def owners() -> list["Analysis[Any, Any]"]:
+    """The analyses that give features."""
+    return [one for one in registry.analyses() if one.features]
+
+
+@cache
+def families() -> dict[str, Family]:
+    return {family.name: family for one in owners() for family in one.families}
+
+
+def step_of(family: str) -> Step[Any, Features]:
+    """The step that measures a family."""
+    return next(one.features for one in owners() if one.features and families()[family] in one.families)
+
+
+def reading(key: Key, style: Style | None = None) -> Reading:
+    return families()[key["family"]].read(key, style.name if style else str)
+
+
+def _steps(study: Study, settings: Settings) -> list[Step[Any, Features]]:
+    return [one.features for one in owners() if one.features]
+
+
+@step(version=1, needs=_steps)
+def all_features(study: Study, settings: FeatureSettings) -> Features:
+    """No feature depends on what is compared, so a new comparison measures nothing again."""
+    return Features.joined([measure(study, settings) for measure in _steps(study, settings)])
 
 
 def feature_table(study: Study, settings: Settings | None = None, **changes: Any) -> pd.DataFrame:

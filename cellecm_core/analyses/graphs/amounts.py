@@ -30,7 +30,7 @@ def amount_features(study: Study, settings: ClusterSettings) -> Features:
     area_um2 = np.array([extents[roi].area_um2 for roi in study.rois])
     shares = type_shares(study)
     labels = list(shares.keys["feature"])
-    counts = np.vstack([shares.counts.round(), shares.weight[:1]])
+    counts = np.vstack([shares.counts.round(), study.cells["roi"].value_counts(sort=False)])
     names = [*labels, ALL_CELLS]
     keys = feature_keys("density", [f"{name} density" for name in names], label=names)
     density = Features.of_counts(keys, study.rois, counts, area_um2 / _UM2_PER_MM2)
@@ -67,7 +67,7 @@ def matrix_intensities(study: Study, settings: ClusterSettings) -> Features:
             if inside.size:
                 value[:, place], area_um2[place] = inside.mean(1, float), extents[roi].area_um2
     names = [f"{marker} intensity" for marker in patches.markers]
-    keys = feature_keys("matrix", names, label="", marker=list(patches.markers))
+    keys = feature_keys("matrix", names, label="", marker=list(patches.markers), scale="log")
     return Features(keys, study.rois, value, np.tile(area_um2, (len(names), 1)))
 
 
@@ -81,7 +81,7 @@ def _tissue_patches(patches: Patches, extent: Extent, roi: str) -> tuple[np.ndar
 
 def _read_share(key: Key, name: Callable[[str], str]) -> Reading:
     label = key["feature"]
-    return Reading(f"{name(label)} as a share of all cells", "%", (f"amount of {label}",))
+    return Reading(f"the share of {name(label)} among all cells", "%", (f"amount of {label}",))
 
 
 def _read_density(key: Key, name: Callable[[str], str]) -> Reading:

@@ -1,0 +1,1 @@
+"""Screening every feature at once, with one error rate."""

@@ -1,0 +1,1 @@
+"""Marker levels by cell type, and by where the cells sit."""
