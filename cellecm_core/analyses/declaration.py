@@ -58,7 +58,7 @@ class Analysis(Generic[S, R]):
     needs: Callable[[S], Sequence["Analysis[Any, Any]"]] = lambda settings: ()
     tables: Callable[[R], Mapping[str, pd.DataFrame]] = lambda result: {}
     summary: Callable[[R], str] = lambda result: ""
-    features: Callable[[Study, S], Features] | None = None
+    features: Step[Any, Features] | None = None
     families: Sequence[Family] = ()
     figures: Callable[[R, Style], Sequence[Figure]] | None = None
     methods: Callable[[R], str] = lambda result: ""

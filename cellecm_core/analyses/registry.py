@@ -22,12 +22,17 @@ ENTRIES = {
     "graph": Entry("graphs", "build_graphs", "Build Cell-ECM graphs: nodes.csv and edges.csv."),
     "silhouettes": Entry("silhouettes", "map_silhouettes"),
     "tune": Entry("tuning", "tune_graph", "Search for the graph that best predicts cell types."),
+    "discover": Entry(
+        "discover", "discover", "Test every feature between groups, or against an outcome."
+    ),
+    "robustness": Entry("discover", "check_finding"),
     "communities": Entry("niches"),
     "niches": Entry("niches", "find_niches", "Find niches over the cohort, and compare them."),
     "permutations": Entry("interactions"),
     "interactions": Entry(
         "interactions", "measure_interactions", "Test which labels attract or avoid each other."
     ),
+    "markers": Entry("markers"),
     "sensitivity": Entry(
         "sensitivity", "check_sensitivity", "Repeat niches and interactions under nearby settings."
     ),

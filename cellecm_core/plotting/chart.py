@@ -17,12 +17,14 @@ class Chart:
     """`title` and `caption` are plain text; the caption says in a sentence how to read the chart.
 
     table: the numbers behind it. A chart with no figure is shown as that table.
+    finding: the sentence that it is evidence for, which a report repeats in its summary.
     """
 
     title: str
     caption: str
     figure: go.Figure | None
     table: pd.DataFrame
+    finding: str = ""
 
 
 def new_figure(x_title: str = "", y_title: str = "", height: int = 340, **layout: Any) -> go.Figure:

@@ -21,6 +21,7 @@ def portable(
         look = look or {}
         panels = shown.payload(look.get("windows", ()), look.get("hidden", ()))
         return {**common, **look, "kind": "tissue", "panels": panels}
+    common["finding"] = shown.finding
     common["csv"] = csv_bytes(shown.table).decode()
     if shown.figure is not None:
         return {**common, "kind": "chart", "figure": json.loads(shown.figure.to_json())}

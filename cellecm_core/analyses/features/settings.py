@@ -1,6 +1,5 @@
 """The settings of every analysis that gives features."""
 
-from cellecm_core.analyses.interactions.settings import PermutationSettings
 from cellecm_core.analyses.markers.settings import MarkerSettings
 from cellecm_core.analyses.niches.settings import NicheFitSettings
 from cellecm_core.engine.settings import Settings
@@ -12,5 +11,4 @@ class FeatureSettings(Settings):
 
     graphs: GraphSettings = GraphSettings()
     niches: NicheFitSettings = NicheFitSettings()
-    interactions: PermutationSettings = PermutationSettings()
     markers: MarkerSettings = MarkerSettings()

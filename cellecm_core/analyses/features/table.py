@@ -32,6 +32,10 @@ class Features:
         return cls(keys, tuple(rois), counts / np.where(weight > 0, weight, np.nan), weight)
 
     @classmethod
+    def none(cls, rois: Sequence[str]) -> Self:
+        return cls(feature_keys("", []).astype(str), tuple(rois), *np.empty((2, 0, len(rois))))
+
+    @classmethod
     def joined(cls, parts: Sequence["Features"]) -> Self:
         """Of the same ROIs."""
         keys = pd.concat([part.keys for part in parts], ignore_index=True)

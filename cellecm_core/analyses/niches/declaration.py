@@ -5,8 +5,9 @@ import pandas as pd
 
 from cellecm_core.analyses.declaration import Analysis, always_quick
 from cellecm_core.analyses.niches.communities import COMMUNITY_METHODS, cell_communities
+from cellecm_core.analyses.niches.features import NICHE_FAMILIES, niche_features
 from cellecm_core.analyses.niches.figures import find_niches_figures, find_niches_methods
-from cellecm_core.analyses.niches.find import find_niches, fit_niches
+from cellecm_core.analyses.niches.find import find_niches
 from cellecm_core.engine.errors import listing
 from cellecm_core.graph.roi_graphs import node_count
 
@@ -48,7 +49,8 @@ NICHES = Analysis(
         f"{len(niches.cells):,} cells ({listing(niches.types, most=12)}) in "
         f"{len(niches.labels)} niches.\n{niches.comparison.summary()}"
     ),
-    features=lambda study, settings: fit_niches(study, settings).features(),
+    features=niche_features,
+    families=NICHE_FAMILIES,
     figures=find_niches_figures,
     methods=find_niches_methods,
     in_report="is quick",
