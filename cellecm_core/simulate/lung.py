@@ -2,6 +2,7 @@
 
 Planted in allergic mice: B-cell aggregates beside vessels; monocytes that move from the alveolar
 to the airway matrix; and eosinophils that move from the alveolar to the vascular matrix.
+The demo's also have denser cells, and threefold Ki67 in fibroblasts on the airway matrix.
 Staining differs from slide to slide, but not between the conditions.
 """
 
@@ -14,6 +15,7 @@ import pandas as pd
 from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.simulate.lung_anatomy import Anatomy, Zone, smooth_noise
+from cellecm_core.simulate.lung_markers import cell_marker_values
 from cellecm_core.study import RoiImage, Study
 
 # Mean counts per pixel in the airway, alveolar and vascular matrix.
@@ -127,27 +129,40 @@ def lung_cohort(
     dtype: str = "uint8",
     wall_um: float = 10.5,
     even_staining: bool = False,
+    markers: bool = False,
+    allergic_density: float = 1.0,
 ) -> Study:
-    """`mice` counts the control and the allergic animals; `shape` is in µm and in pixels."""
+    """`mice` counts the control and the allergic animals; `shape` is in µm and in pixels.
+
+    markers: whether the cells have marker values. allergic_density: as a multiple of the controls'.
+    """
     rng = np.random.default_rng(seed)
-    rows, images, tendencies = [], {}, {}
+    rows, images, tendencies, mouse_seeds = [], {}, {}, {}
     for condition, count in zip(("control", "allergic"), mice, strict=True):
         for number in range(1, count + 1):
             mouse = f"{condition[0].upper()}{number}"
             cell_types = sorted({name for weights in _CONTROL.values() for name in weights})
             tendency = pd.Series(rng.lognormal(0, 0.15, len(cell_types)), cell_types)
+            first_roi = f"{mouse}-1"
             for field in range(1, rois_per_mouse + 1):
                 roi = f"{mouse}-{field}"
                 anatomy = Anatomy(shape, condition == "allergic", wall_um, int(rng.integers(2**62)))
                 slide = None if even_staining else number - 1
                 images[roi] = LungImage(tuple(MARKER_COUNTS), shape, anatomy, dtype, slide)
-                tendencies[roi] = tendency
+                tendencies[roi], mouse_seeds[roi] = tendency, images[first_roi].anatomy.seed
                 rows.append((roi, mouse, condition, 1.0))
-    cells = map_tasks(
-        lambda roi: _place_cells(images[roi].anatomy, tendencies[roi]).assign(roi=roi),
-        images,
-        "Placing cells",
-    )
+
+    def cells_of(roi: str) -> pd.DataFrame:
+        anatomy, slide = images[roi].anatomy, images[roi].slide
+        density = allergic_density if anatomy.allergic else 1.0
+        cells, zones = _place_cells(anatomy, tendencies[roi], density)
+        if markers:
+            gain, offset = (1, 0) if slide is None else _SLIDES[slide % len(_SLIDES)]
+            values = cell_marker_values(anatomy, cells, zones, mouse_seeds[roi])
+            cells = cells.join((gain * values + offset).round(2))
+        return cells.assign(roi=roi)
+
+    cells = map_tasks(cells_of, images, "Placing cells")
     return Study.assemble(
         "Allergic lung",
         pd.concat(cells, ignore_index=True),
@@ -160,7 +175,7 @@ def lung_cohort(
 
 
 def demo_cohort(seed: int = 0) -> Study:
-    return lung_cohort(seed)
+    return lung_cohort(seed, markers=True, allergic_density=1.3)
 
 
 def paper_scale_cohort(seed: int = 0) -> Study:
@@ -168,12 +183,18 @@ def paper_scale_cohort(seed: int = 0) -> Study:
     return lung_cohort(seed, mice=(6, 6), shape=(790, 760), dtype="float32", wall_um=12.8)
 
 
-def _place_cells(anatomy: Anatomy, tendency: pd.Series) -> pd.DataFrame:
-    """Cells on a jittered hexagonal lattice. `tendency` is the mouse's own lean to each type."""
+def _place_cells(
+    anatomy: Anatomy, tendency: pd.Series, density: float
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """Cells on a jittered hexagonal lattice, and their zones.
+
+    tendency: the mouse's own lean to each type.
+    """
     rng = np.random.default_rng([anatomy.seed, 3])
     rows, columns = anatomy.shape
-    y, x = np.mgrid[0 : rows : _SITE_SPACING_UM * 0.866, 0:columns:_SITE_SPACING_UM]
-    x[1::2] += _SITE_SPACING_UM / 2
+    spacing_um = _SITE_SPACING_UM / np.sqrt(density)
+    y, x = np.mgrid[0 : rows : spacing_um * 0.866, 0:columns:spacing_um]
+    x[1::2] += spacing_um / 2
     x, y = (axis.ravel() + rng.normal(0, 1.1, axis.size) for axis in (x, y))
     inside = (x >= 0) & (x <= columns - 1) & (y >= 0) & (y <= rows - 1)
     x, y = x[inside].round(2), y[inside].round(2)
@@ -186,4 +207,4 @@ def _place_cells(anatomy: Anatomy, tendency: pd.Series) -> pd.DataFrame:
         weights *= tendency[weights.index]
         here = zones == zone
         cell_type[here] = rng.choice(weights.index, here.sum(), p=weights / weights.sum())
-    return pd.DataFrame({"x_um": x, "y_um": y, "cell_type": cell_type})
+    return pd.DataFrame({"x_um": x, "y_um": y, "cell_type": cell_type}), zones

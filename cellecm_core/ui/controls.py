@@ -95,11 +95,15 @@ def choice(
 
 
 def choices(
-    model: type[Settings], name: str, among: Sequence[str], default: Sequence[str] = ()
+    model: type[Settings],
+    name: str,
+    among: Sequence[str],
+    default: Sequence[str] = (),
+    **options: Any,
 ) -> tuple[str, ...]:
     """Several of `among`, such as cell types."""
     arguments = _arguments(model, name, list(default), lambda values: set(values) <= set(among))
-    return tuple(st.multiselect(options=among, **arguments))
+    return tuple(st.multiselect(options=among, **arguments, **options))
 
 
 def _arguments(

@@ -7,7 +7,7 @@ import streamlit as st
 from cellecm_core.analyses.discover.settings import DiscoverSettings
 from cellecm_core.analyses.features.gather import families
 from cellecm_core.analyses.markers.measure import measured_markers
-from cellecm_core.analyses.survival.suggestions import suggest_event, suggest_time
+from cellecm_core.analyses.survival.suggestions import endpoints, time_columns
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.ui import controls, session, survival_controls
@@ -48,7 +48,7 @@ def _question(study: Study) -> bool:
     design = study.design
     numbers = [name for name in design.names if design.is_quantity(name)]
     columns = {_GROUPS: [one for one in design.groupings if one not in numbers], _NUMBER: numbers}
-    has_times = bool(survival_controls.time_columns(design.subject_columns))
+    has_times = bool(time_columns(design.subject_columns))
     kinds = [kind for kind in columns if columns[kind]] + [_OUTCOME] * has_times
     if not kinds:
         return False
@@ -74,6 +74,5 @@ def _question(study: Study) -> bool:
 
 
 def _has_only_outcome(study: Study) -> bool:
-    """Whether the sheet suggests an outcome, and the user has chosen no comparison."""
-    columns = study.design.subject_columns
-    return not study.choices.by and bool(suggest_time(columns) and suggest_event(columns))
+    """Whether the sheet names an outcome, and the user has chosen no comparison."""
+    return not study.choices.by and bool(endpoints(study.design.subject_columns))

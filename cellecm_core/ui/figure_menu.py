@@ -60,10 +60,7 @@ def figure_menu(
             _table_download("Excel", f"{stem}.xlsx", lambda: xlsx_bytes(shown.table), key)
 
         def pin(saved: SavedStudy) -> None:
-            figures = shown, build(replace(style, coded=True))
-            named, coded = (portable(figure, synthetic=synthetic, look=look) for figure in figures)
-            caption = st.session_state[f"caption-{key}"].strip()
-            add_pin(saved, named, coded, caption, page_methods(style.study))
+            pin_figure(saved, build, style, st.session_state[f"caption-{key}"].strip(), look)
             st.session_state.update({menu_key: False, f"pinned-{key}": True})
 
         with st.form(f"pin-{key}", border=False):
@@ -71,6 +68,18 @@ def figure_menu(
             st.form_submit_button(
                 "Pin to the report", type="primary", width="stretch", on_click=session.editing(pin)
             )
+
+
+def pin_figure(
+    saved: SavedStudy,
+    build: Callable[[Style], Chart | TissueView],
+    style: Style,
+    caption: str = "",
+    look: dict[str, Any] | None = None,
+) -> None:
+    figures, synthetic = (build(style), build(replace(style, coded=True))), style.study.synthetic
+    named, coded = (portable(figure, synthetic=synthetic, look=look) for figure in figures)
+    add_pin(saved, named, coded, caption, page_methods(style.study))
 
 
 def _picture_downloads(shown: Chart | TissueView, key: str, synthetic: bool) -> dict[str, Any]:

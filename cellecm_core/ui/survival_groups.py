@@ -6,7 +6,8 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from cellecm_core.analyses.interactions.measure import permutation_tests
+from cellecm_core.analyses.discover.find import discover
+from cellecm_core.analyses.features.gather import all_features
 from cellecm_core.analyses.niches.find import fit_niches
 from cellecm_core.analyses.survival import groupings
 from cellecm_core.analyses.survival.curve_figures import grouped_chart
@@ -27,6 +28,7 @@ _KINDS = {
     "share": "Cell type",
     "niche": "Niche",
     "interaction": "Interaction",
+    "feature": "Any feature",
 }
 
 
@@ -50,12 +52,20 @@ def curves_section(study: Study, outcomes: Outcomes) -> CurveSettings:
         name = _pick(row, "Niche", niches.labels, style)
         by = f"niche:{name}"
     elif kind == "interaction":
-        with st.spinner("Measuring interactions, with the Interactions page's settings."):
-            labels = list(permutation_tests(study, settings)["from_label"].cat.categories)
+        with st.spinner("Measuring the features."):
+            keys = all_features(study, settings).keys
+        labels = list(keys["from_label"][keys["family"] == "contact"].unique())
         commonest = [*study.cells["cell_type"].value_counts().index, labels[-1]]
         pair = _pick(row, "From", labels, style, default=commonest[1]) + ">"
         pair += _pick(row, "To", labels, style, default=commonest[0])
         by = f"interaction:{pair}"
+    elif kind == "feature":
+        with st.spinner("Screening all features."):
+            screen = discover(study, settings)
+        clearest_first = dict.fromkeys(
+            [*screen.findings["feature"], *screen.features.keys["feature"]]
+        )
+        by = "feature:" + _pick(row, "Feature", list(clearest_first), style)
     else:
         by = (
             "share:" + _pick(row, "Cell type", [*study.cell_types, *study.type_groups], style)

@@ -16,8 +16,10 @@ from cellecm_core.analyses.survival.outcomes import read_outcomes
 from cellecm_core.analyses.survival.settings import CurveSettings
 from cellecm_core.engine.settings import Settings
 from cellecm_core.plotting.chart import Chart
-from cellecm_core.plotting.style import Style
+from cellecm_core.plotting.style import Style, plotly_text
 from cellecm_core.plotting.tissue import TissueView
+
+_AXES = {"%": "Share", "": "Value", "× chance": "Observed / expected"}
 
 
 def finding_chart(result: Discovery, number: int, style: Style) -> Chart:
@@ -30,18 +32,16 @@ def finding_chart(result: Discovery, number: int, style: Style) -> Chart:
         settings = CurveSettings.of(result.settings)
         grouped = curves_of(outcomes, values, (), "feature", (read.phrase,), settings, read.unit)
         chart = grouped_chart(grouped, style)
-        caption = "The curves split the patients in halves, which the test above does not. "
+        caption = "The curves split the patients in halves, which the test does not. "
         chart = replace(chart, caption=caption + chart.caption)
     else:
-        mask = np.arange(len(result.features.keys)) == row
-        chart = shared.subject_chart(result.comparison, style, mask, "", "")
-        assert chart.figure
-        axis = {"%": "Share", "": "Value", "× chance": "Observed / expected"}
-        chart.figure.update_yaxes(
-            title_text=axis.get(read.unit, capitalised(read.unit)),
-            tickformat="~%" if read.unit == "%" else "",
-        )
-        chart = replace(chart, title=capitalised(read.phrase))
+        subjects = result.comparison.subjects_of(np.arange(len(result.features.keys)) == row)
+        subjects = shared.coded_subjects(subjects[[*result.comparison.units, "value"]], style)
+        y_title = plotly_text(_AXES.get(read.unit, capitalised(read.unit)))
+        figure = shared.subject_chart(result.comparison, subjects, style, y_title)
+        figure.update_yaxes(tickformat="~%" if read.unit == "%" else "", rangemode="tozero")
+        bars = "" if result.comparison.is_trend else ", and a bar the mean"
+        chart = Chart(capitalised(read.phrase), f"A point is a subject{bars}.", figure, subjects)
     return replace(chart, caption=f"{words} {chart.caption}", finding=words)
 
 

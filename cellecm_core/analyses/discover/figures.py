@@ -54,7 +54,9 @@ def discovery_methods(result: Discovery) -> str:
         )
     if not result.settings.is_outcome:
         return text + comparison_methods(comparison, "Features")
-    adjusted = f", adjusted for {listing(comparison.adjusted_for, 20)}" * bool(comparison.adjusted_for)
+    adjusted = f", adjusted for {listing(comparison.adjusted_for, 20)}" * bool(
+        comparison.adjusted_for
+    )
     return (
         f"{text} Each feature was pooled over a patient's ROIs, turned into normal scores of its "
         f"ranks, and entered into a Cox model of its own (Efron's ties, Wald test){adjusted}. The "
@@ -111,8 +113,12 @@ def robustness_chart(result: Robustness, style: Style) -> Chart:
     names = rows["change"].where(rows["p"].notna(), rows["change"] + " (no test)")
     figure.update_yaxes(label_axis(names.map(plotly_text).tolist()))
     figure.update_layout(yaxis_range=[len(rows) - 0.5, -0.5], showlegend=True)
-    figure.update_xaxes({"type": "log", "dtick": "D2", "minorloglabels": "complete"} if base else {})
-    chart = Chart(f"Robustness of {result.phrase}", robustness_verdict(result, style), figure, checks)
+    figure.update_xaxes(
+        {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if base else {}
+    )
+    chart = Chart(
+        f"Robustness of {result.phrase}", robustness_verdict(result, style), figure, checks
+    )
     if len(rows) < len(checks):
         return replace(chart, caption=f"{chart.caption} The subjects that matter most are drawn.")
     return chart

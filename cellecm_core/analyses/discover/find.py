@@ -133,6 +133,6 @@ def _findings(features: Features, comparison: Comparison) -> pd.DataFrame:
         inside = comparison.units["condition"].isin(contrast) | (not comparison.conditions)
         keys = features.keys.take(own["row"]).to_dict("records")
         values = comparison.values[own["row"]][:, inside.to_numpy()]
-        under = fold(values, [reading(key).topics for key in keys])
+        under = fold(values, [reading(key) for key in keys])
         findings.loc[own.index, "under"] = own.index[under]
     return findings

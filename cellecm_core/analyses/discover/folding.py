@@ -1,14 +1,16 @@
 """Folding findings that say the same thing under the strongest of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
+from cellecm_core.analyses.features.family import Reading
+
 LEAST_CORRELATION = 0.6
 
 
-def fold(values: np.ndarray, topics: Sequence[Collection[str]]) -> np.ndarray:
+def fold(values: np.ndarray, readings: Sequence[Reading]) -> np.ndarray:
     """For (finding, subject) values, the strongest first: the finding that each folds under.
 
     That is itself, or else the first unfolded one that shares a topic with it and ranks the
@@ -18,12 +20,14 @@ def fold(values: np.ndarray, topics: Sequence[Collection[str]]) -> np.ndarray:
     ranks = pd.DataFrame(values.T).rank().to_numpy().T
     under = np.arange(len(values))
     heads_of: dict[str, list[int]] = {}
-    for finding, own in enumerate(topics):
-        heads = sorted({head for topic in own for head in heads_of.get(topic, ())})
+    for finding, own in enumerate(readings):
+        heads = sorted(
+            {head for topic in own.topics + own.follows for head in heads_of.get(topic, ())}
+        )
         alike = np.abs(_correlations(ranks[heads], ranks[finding])) >= LEAST_CORRELATION
         if alike.any():
             under[finding] = heads[alike.argmax()]
-        for topic in () if alike.any() else own:
+        for topic in () if alike.any() else own.topics:
             heads_of.setdefault(topic, []).append(finding)
     return under
 

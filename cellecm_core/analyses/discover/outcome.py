@@ -93,7 +93,11 @@ def compare_outcome(
 
 def _covariates(study: Study, outcomes: Outcomes) -> tuple[np.ndarray, tuple[str, ...]]:
     """(patient, term) values, with the middle one where it is missing; and the columns' names."""
-    table, design, stage = clinical_inputs(clinical_table(outcomes)), study.design, outcomes.settings.stage
+    table, design, stage = (
+        clinical_inputs(clinical_table(outcomes)),
+        study.design,
+        outcomes.settings.stage,
+    )
     names = [*[design.split_choice(stage)[0]] * bool(stage), *outcomes.covariates]
     if batch := study.choices.batch:
         shares = pd.get_dummies(design.column(batch).texts).groupby(design.subject).mean()

@@ -26,7 +26,9 @@ def overview_chart(result: Discovery, style: Style) -> Chart:
         {
             "x": -np.log10(shown["p"].clip(_SMALLEST_P)) * np.sign(shown["effect"]),
             "y": shown["family"].map(bands.index).astype(float) + 0.74 * spread,
-            "text": [_hover(row, len(result.comparison.contrasts) > 1) for row in shown.itertuples()],
+            "text": [
+                _hover(row, len(result.comparison.contrasts) > 1) for row in shown.itertuples()
+            ],
         }
     )
     figure = new_figure("Evidence (−log₁₀ p)", "", 420, showlegend=True, hovermode="closest")
@@ -64,7 +66,9 @@ def overview_chart(result: Discovery, style: Style) -> Chart:
     figure.update_xaxes(range=[-reach, reach], tickvals=ticks, ticktext=np.abs(ticks))
     texts = [f"{families()[name].title} ({sizes[name]:,})" for name in bands]
     figure.update_yaxes(label_axis(texts) | {"range": [len(bands) - 0.5, -0.5]})
-    thinned = f" A family's {_MOST_PER_FAMILY} clearest tests are drawn." * (len(shown) < len(tests))
+    thinned = f" A family's {_MOST_PER_FAMILY} clearest tests are drawn." * (
+        len(shown) < len(tests)
+    )
     return Chart(
         "All tests",
         "A point is a test, and the further out, the clearer; higher values lie to the right. "

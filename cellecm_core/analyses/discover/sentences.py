@@ -93,7 +93,9 @@ def _effect(test: Test, unit: str) -> tuple[str, str]:
         return f"{texts[0]}-fold {side}", f"{texts[1]} to {texts[2]}-fold"
     factor, unit = (100, "points") if unit == "%" else (1, unit)
     texts = [number_text(factor * one) for one in (effect, low, high)]
-    return " ".join(filter(None, [texts[0], unit, side])), f"{texts[1]} to {texts[2]} {unit}".strip()
+    return " ".join(
+        filter(None, [texts[0], unit, side])
+    ), f"{texts[1]} to {texts[2]} {unit}".strip()
 
 
 def question(result: Discovery) -> str:
@@ -105,7 +107,9 @@ def question(result: Discovery) -> str:
         asked = comparison.column
     elif len(comparison.contrasts) == 1:
         asked = contrast_name(comparison.column, comparison.contrasts[0])
-    return asked + f", adjusted for {listing(comparison.adjusted_for)}" * bool(comparison.adjusted_for)
+    return asked + f", adjusted for {listing(comparison.adjusted_for)}" * bool(
+        comparison.adjusted_for
+    )
 
 
 def verdict(result: Discovery) -> str:

@@ -79,7 +79,8 @@ def map_chart(result: Discovery, style: Style, column: str = "") -> Chart:
     return Chart(
         "Subjects by all their features",
         "Subjects that lie close are alike, so batches that lie apart differ in staining or "
-        "tissue. " + (f"Diamonds are outliers: {listing(odd)}." if len(odd) else "None is an outlier."),
+        "tissue. "
+        + (f"Diamonds are outliers: {listing(odd)}." if len(odd) else "None is an outlier."),
         figure,
         table.rename(columns={"colour": f"colour ({column})"}),
     )

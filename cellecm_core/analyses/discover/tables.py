@@ -37,8 +37,12 @@ def features_table(result: Discovery) -> pd.DataFrame:
     table["value"] = values[feature, subject]
     if not result.settings.is_outcome:
         return table.assign(condition=who["condition"])
-    scores = pd.DataFrame(normal_scores(result.comparison.values), None, result.comparison.units["subject"])
-    return table.assign(score=scores.reindex(columns=subjects["subject"]).to_numpy()[feature, subject])
+    scores = pd.DataFrame(
+        normal_scores(result.comparison.values), None, result.comparison.units["subject"]
+    )
+    return table.assign(
+        score=scores.reindex(columns=subjects["subject"]).to_numpy()[feature, subject]
+    )
 
 
 def discovery_tables(result: Discovery) -> dict[str, pd.DataFrame]:

@@ -17,11 +17,13 @@ class Reading:
     unit: follows a value. With "%", values are shares of 1.
     topics: what it tells of, such as "place of B cell". Findings that share a topic, and that
         rise and fall together over the subjects, fold under the strongest.
+    follows: further topics under whose findings it may fold, but which never fold under it.
     """
 
     phrase: str
     unit: str = ""
     topics: tuple[str, ...] = ()
+    follows: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

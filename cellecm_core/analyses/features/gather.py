@@ -31,7 +31,9 @@ def families() -> dict[str, Family]:
 
 def step_of(family: str) -> Step[Any, Features]:
     """The step that measures a family."""
-    return next(one.features for one in owners() if one.features and families()[family] in one.families)
+    return next(
+        one.features for one in owners() if one.features and families()[family] in one.families
+    )
 
 
 def reading(key: Key, style: Style | None = None) -> Reading:

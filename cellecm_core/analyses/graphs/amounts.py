@@ -9,7 +9,7 @@ from cellecm_core.analyses.features.composition import type_shares
 from cellecm_core.analyses.features.family import Family, Key, Reading
 from cellecm_core.analyses.features.table import Features, feature_keys
 from cellecm_core.engine.steps import step
-from cellecm_core.graph.clusters import ecm_clusters
+from cellecm_core.graph.clusters import corrected_means, ecm_clusters
 from cellecm_core.graph.extent import Extent, cluster_areas_um2, tissue_extents
 from cellecm_core.graph.patches import Patches, ecm_patches
 from cellecm_core.graph.roi_graphs import RoiGraphs
@@ -23,7 +23,7 @@ ALL_CELLS, ALL_MATRIX = "All cells", "All matrix"
 _UM2_PER_MM2 = 1e6
 
 
-@step(version=1, reads=(reads.type_groups,), needs=(tissue_extents,), on_disk=False)
+@step(version=2, reads=(reads.type_groups,), needs=(tissue_extents,), on_disk=False)
 def amount_features(study: Study, settings: ClusterSettings) -> Features:
     """The families `share`, `density` and, where there are images, `matrix`."""
     extents = tissue_extents(study, settings)
@@ -57,8 +57,8 @@ def matrix_areas(study: Study, settings: ClusterSettings) -> Features:
 
 
 def matrix_intensities(study: Study, settings: ClusterSettings) -> Features:
-    """Each ECM marker's mean over the tissue, weighted by the area of that in µm²."""
-    patches, extents = ecm_patches(study, settings), tissue_extents(study, settings)
+    """Each ECM marker's mean over the tissue, corrected for staining, and that area in µm²."""
+    patches, extents = _corrected_patches(study, settings), tissue_extents(study, settings)
     value = np.full((len(patches.markers), len(study.rois)), np.nan)
     area_um2 = np.zeros(len(study.rois))
     for place, roi in enumerate(study.rois):
@@ -69,6 +69,10 @@ def matrix_intensities(study: Study, settings: ClusterSettings) -> Features:
     names = [f"{marker} intensity" for marker in patches.markers]
     keys = feature_keys("matrix", names, label="", marker=list(patches.markers), scale="log")
     return Features(keys, study.rois, value, np.tile(area_um2, (len(names), 1)))
+
+
+def _corrected_patches(study: Study, settings: ClusterSettings) -> Patches:
+    return replace(ecm_patches(study, settings), means=corrected_means(study, settings))
 
 
 def _tissue_patches(patches: Patches, extent: Extent, roi: str) -> tuple[np.ndarray, np.ndarray]:
@@ -87,7 +91,8 @@ def _read_share(key: Key, name: Callable[[str], str]) -> Reading:
 def _read_density(key: Key, name: Callable[[str], str]) -> Reading:
     label = key["label"]
     what = "all cells" if label == ALL_CELLS else name(label)
-    return Reading(f"the density of {what}", "per mm²", (f"amount of {label}", "density"))
+    topics = (f"amount of {label}",), (f"amount of {ALL_CELLS}",)
+    return Reading(f"the density of {what}", "per mm²", *topics)
 
 
 def _read_matrix(key: Key, name: Callable[[str], str]) -> Reading:
@@ -124,7 +129,7 @@ def _draw_matrix(
         every = ecm_clusters(study, settings).labels
         labels = every if key["label"] == ALL_MATRIX else [key["label"]]
         return _label_view(labels, style, settings, rois)
-    patches, extents = ecm_patches(study, settings), tissue_extents(study, settings)
+    patches, extents = _corrected_patches(study, settings), tissue_extents(study, settings)
     shown = {r: _tissue_patches(patches, extents[r], r) for r in rois if r in patches.means}
     row = patches.markers.index(key["marker"])
     edges = grade_edges([means[row] for _, means in shown.values()])

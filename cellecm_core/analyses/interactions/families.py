@@ -36,7 +36,7 @@ def _read_contact(key: Key, name: Callable[[str], str]) -> Reading:
 def _read_mixing(key: Key, name: Callable[[str], str]) -> Reading:
     a, b = (key[end].split(" + ") for end in PAIR)
     sides = (" + ".join(map(name, side)) for side in (a, b))
-    return Reading("the mixing of {} with {}".format(*sides), _UNIT, (*_topics(a + b), "mixing"))
+    return Reading("the mixing of {} with {}".format(*sides), _UNIT, ("mixing",), _topics(a + b))
 
 
 def _draw(key: Key, style: Style, settings: Settings, rois: Sequence[str]) -> TissueView:

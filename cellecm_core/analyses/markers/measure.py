@@ -48,7 +48,10 @@ def cell_values(study: Study, settings: MarkerSettings) -> dict[str, tuple[np.nd
                 found.setdefault(f"{name}+", (calls, "count"))
             elif name in wanted:
                 # Values around zero were transformed already, and have no fold change.
-                found[name] = values, "log" if markers.zero[markers.markers.index(name)] >= 0 else "linear"
+                found[name] = (
+                    values,
+                    "log" if markers.zero[markers.markers.index(name)] >= 0 else "linear",
+                )
     return found
 
 

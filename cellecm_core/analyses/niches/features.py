@@ -63,8 +63,8 @@ def _read_niche(key: Key, name: Callable[[str], str]) -> Reading:
 
 def _read_type(key: Key, name: Callable[[str], str]) -> Reading:
     label, niche = key["label"], key["niche"]
-    topics = f"amount of {label}", f"place of {label}", f"make-up of {niche}"
-    return Reading(f"the share of {name(label)} within {name(niche)}", "%", topics)
+    topics = (f"make-up of {niche}",), (f"amount of {label}", f"place of {label}")
+    return Reading(f"the share of {name(label)} within {name(niche)}", "%", *topics)
 
 
 def _draw(key: Key, style: Style, settings: Settings, rois: Sequence[str]) -> TissueView:

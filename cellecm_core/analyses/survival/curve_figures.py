@@ -43,13 +43,23 @@ def grouped_chart(grouped: GroupedCurves, style: Style) -> Chart:
     colours = [nth_colour(index) for index in _ORDERED_COLOURS.get(count, range(count))]
     without = [style.subject(one) for one in grouped.patients.query("group == ''")["subject"]]
     left_out = f" {len(without)} without a value are not drawn: {listing(without)}." * bool(without)
-    notes = curve_notes(grouped.curves, grouped.unit)
+    notes = [*_screen_note(grouped), *curve_notes(grouped.curves, grouped.unit)]
     return Chart(
         f"Survival by {name}" if name else "Survival of all patients",
         " ".join([f"A lower curve means earlier events. {_HOW_TO_READ}{left_out}", *notes]),
         curves_figure(grouped.curves, colours, grouped.unit),
         grouped.curves.table(),
     )
+
+
+def _screen_note(grouped: GroupedCurves) -> list[str]:
+    """Whoever tries features until the curves part needs the q, not the p."""
+    if not grouped.screened:
+        return []
+    if np.isnan(grouped.q):
+        return [f"It is too sparse to be among the {grouped.screened:,} features screened."]
+    q = p_text(grouped.q).replace("p", "q")
+    return [f"Over its whole range, and among all {grouped.screened:,} features screened, {q}."]
 
 
 def risk_chart(result: "SurvivalResult", model: str) -> Chart:

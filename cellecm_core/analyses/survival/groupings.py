@@ -1,16 +1,15 @@
 """Kaplan-Meier curves that need no training: by a clinical column or a measure of the tissue."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.features.composition import type_shares
-from cellecm_core.analyses.interactions.measure import PAIR, contact_features, permutation_tests
-from cellecm_core.analyses.niches.find import fit_niches
+from cellecm_core.analyses.discover.find import Discovery, discover
+from cellecm_core.analyses.features.gather import reading
 from cellecm_core.analyses.survival.clinical import coding_of, encode
 from cellecm_core.analyses.survival.outcomes import Outcomes, read_outcomes
 from cellecm_core.analyses.survival.settings import CurveSettings
@@ -30,9 +29,10 @@ _MOST_GRADES = 5
 
 @dataclass(frozen=True, eq=False)
 class GroupedCurves:
-    """kind: column, share, niche or interaction.
-    labels: the column, type or niche, or the pair of labels.
+    """kind: column, share, niche, interaction or feature.
+    labels: the column, type, niche or feature, or the pair of labels.
     patients: `subject`, `value` and `group`, which is "" where there is no value.
+    q: of a feature, in Discover's test of its whole range among all those `screened`.
     """
 
     kind: str
@@ -41,35 +41,34 @@ class GroupedCurves:
     curves: Curves
     unit: str
     settings: CurveSettings
+    q: float = np.nan
+    screened: int = 0
 
 
 def _kind_and_name(settings: CurveSettings) -> tuple[str, str]:
     kind, _, name = settings.by.partition(":")
-    known = kind.casefold() in ("share", "niche", "interaction")
+    known = kind.casefold() in ("share", "niche", "interaction", "feature")
     return (kind.casefold(), name.strip()) if known else ("column", settings.by)
 
 
 def _grouping_reads(study: Study, settings: CurveSettings) -> reads.Digests:
     kind, name = _kind_and_name(settings)
     if kind != "column":
-        return reads.type_groups(study, settings)
+        return {}
     reference = {"reference": study.choices.reference}
     return reads.subject_columns(study, filter(None, [name])) | reference
 
 
 def _needs(study: Study, settings: CurveSettings) -> list[Step[Any, Any]]:
-    steps: dict[str, Step[Any, Any]] = {"niche": fit_niches, "interaction": permutation_tests}
-    kind, _ = _kind_and_name(settings)
-    return [read_outcomes, *([steps[kind]] if kind in steps else [])]
+    return [read_outcomes, *[discover] * (_kind_and_name(settings)[0] != "column")]
 
 
-@step(version=3, reads=(_grouping_reads,), needs=_needs)
+@step(version=4, reads=(_grouping_reads,), needs=_needs)
 def survival_curves(study: Study, settings: CurveSettings) -> GroupedCurves:
     outcomes = read_outcomes(study, settings)
     kind, name = _kind_and_name(settings)
     if kind != "column":
-        values, labels = _tissue_values(study, kind, name, settings)
-        return curves_of(outcomes, values, (), kind, labels, settings)
+        return _feature_curves(discover(study, settings), outcomes, kind, name, settings)
     if name:
         column = study.design.compared(study.design.by_subject(name))
         graded = column.kind == "number" and len(column.levels) > _MOST_GRADES
@@ -83,21 +82,26 @@ def survival_curves(study: Study, settings: CurveSettings) -> GroupedCurves:
     return curves_of(outcomes, values, stages, kind, ("stage",), settings)
 
 
-def _tissue_values(
-    study: Study, kind: str, name: str, settings: CurveSettings
-) -> tuple[pd.Series, tuple[str, ...]]:
-    """By patient, as the other pages have them; and the labels that they are about."""
+def _feature_curves(
+    screen: Discovery, outcomes: Outcomes, kind: str, name: str, settings: CurveSettings
+) -> GroupedCurves:
+    keys = screen.features.keys
     if kind == "interaction":
-        features = contact_features(permutation_tests(study, settings))
-        labels = tuple(features.keys["from_label"].cat.categories)
+        known = keys["from_label"][keys["family"] == "contact"].unique().tolist()
         splits = ((name[:at], name[at + 1 :]) for at, sign in enumerate(name) if sign == ">")
-        ends = next((own for own in splits if find_name(own[0], labels)), name.partition(">")[::2])
-        pair = tuple(known_name(end, labels, "label") for end in ends)
-        chosen = features.only((features.keys[list(PAIR)] == pair).all(axis=1))
-        return enrichment(chosen.by_subject(study).iloc[:, 0]), pair
-    features = type_shares(study) if kind == "share" else fit_niches(study, settings).features()
-    name = known_name(name, features.keys["feature"], "cell type" if kind == "share" else kind)
-    return features.by_subject(study)[name], (name,)
+        ends = next((own for own in splits if find_name(own[0], known)), name.partition(">")[::2])
+        labels = tuple(known_name(end, known, "label") for end in ends)
+    else:
+        known = keys["feature"][(keys["family"] == kind) | (kind == "feature")].tolist()
+        labels = (known_name(name, known, "cell type" if kind == "share" else kind),)
+    row = int(np.argmax(keys["feature"] == ">".join(labels)))
+    key = keys.iloc[row].to_dict()
+    values = pd.Series(screen.comparison.values[row], screen.comparison.units["subject"])
+    values = enrichment(values) if kind == "interaction" else values
+    grouped = curves_of(outcomes, values, (), kind, labels, settings, reading(key).unit)
+    # Both directions of a contact are one test.
+    tests = screen.findings[screen.findings["feature"].isin([key["feature"], key.get("same_as")])]
+    return replace(grouped, q=next(iter(tests["q"]), np.nan), screened=len(screen.findings))
 
 
 def curves_of(
@@ -107,11 +111,12 @@ def curves_of(
     kind: str,
     labels: tuple[str, ...],
     settings: CurveSettings,
+    unit: str = "",
 ) -> GroupedCurves:
     """`values` are by subject: numbers, which are split into equal groups, or else `levels`."""
     values = values.reindex(outcomes.patients.index)
     if pd.api.types.is_numeric_dtype(values):
-        shown = ".1%" if kind in ("share", "niche") else ".3g"
+        shown = ".1%" if unit == "%" else ".3g"
         group, order = _quantile_groups(values, _PARTS[settings.split], shown)
     else:
         group, order = values.to_numpy(str), [level for level in levels if level in set(values)]

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, field_validator
 
+from cellecm_core.analyses.features.settings import FeatureSettings
 from cellecm_core.analyses.interactions.settings import PermutationSettings
 from cellecm_core.analyses.niches.settings import NicheFitSettings
 from cellecm_core.engine.settings import Settings, setting
@@ -144,11 +145,12 @@ class CurveSettings(Settings):
     outcomes: OutcomeSettings = OutcomeSettings()
     niches: NicheFitSettings = NicheFitSettings()
     interactions: PermutationSettings = PermutationSettings()
+    measures: FeatureSettings = FeatureSettings()
     by: str = setting(
         "",
         "Group by",
-        "Draws curves by a clinical column, share:TYPE, niche:NAME or interaction:A>B; else by "
-        "stage, if given.",
+        "Draws curves by a clinical column, share:TYPE, niche:NAME, interaction:A>B or "
+        "feature:NAME; else by stage, if given.",
         metavar="COLUMN|KIND:NAME",
     )
     split: Literal["halves", "thirds", "quarters"] = setting(
