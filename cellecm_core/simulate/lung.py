@@ -157,9 +157,9 @@ def lung_cohort(
         density = allergic_density if anatomy.allergic else 1.0
         cells, zones = _place_cells(anatomy, tendencies[roi], density)
         if markers:
-            gain, offset = (1, 0) if slide is None else _SLIDES[slide % len(_SLIDES)]
+            gain = 1 if slide is None else _SLIDES[slide % len(_SLIDES)][0]
             values = cell_marker_values(anatomy, cells, zones, mouse_seeds[roi])
-            cells = cells.join((gain * values + offset).round(2))
+            cells = cells.join((gain * values).round(2))
         return cells.assign(roi=roi)
 
     cells = map_tasks(cells_of, images, "Placing cells")

@@ -45,27 +45,12 @@ def finding_chart(result: Discovery, number: int, style: Style) -> Chart:
     return replace(chart, caption=f"{words} {chart.caption}", finding=words)
 
 
-def illustrating_rois(result: Discovery, number: int) -> list[str]:
-    """For each side of the finding, the ROI nearest to that side's mean, of the larger ones."""
-    test, comparison = result.findings.loc[number], result.comparison
-    units, values = comparison.units, comparison.values[test["row"]]
-    if comparison.conditions:
-        sides = [units["condition"] == test[side] for side in ("reference", "condition")]
-    else:
-        along = pd.Series(values) if result.settings.is_outcome else units["number"]
-        is_upper = along > along.median() if along.max() > along.median() else along == along.max()
-        sides = [~is_upper & along.notna(), is_upper]
-    value, weight = result.features.value[test["row"]], result.features.weight[test["row"]]
-    names = ["subject"] if result.settings.is_outcome else ["subject", "condition"]
-    rois = []
-    for side in sides:
-        members = pd.MultiIndex.from_frame(units.loc[side, names])
-        own = pd.MultiIndex.from_frame(result.samples[names]).isin(members) & np.isfinite(value)
-        if own.any():
-            own &= weight >= np.median(weight[own]) / 2
-            gaps = np.where(own, np.abs(value - np.nanmean(values[side])), np.inf)
-            rois.append(result.features.rois[gaps.argmin()])
-    return rois
+def _quartile_rois(features: Features, row: int) -> list[str]:
+    """Those at the lower and the upper quartile of a feature, by weight."""
+    order = np.argsort(features.value[row], kind="stable")
+    mass = np.cumsum(features.weight[row, order])
+    chosen = order[np.searchsorted(mass, mass[-1] * np.array([0.25, 0.75]))]
+    return list(dict.fromkeys(features.rois[place] for place in chosen))
 
 
 def feature_view(
@@ -83,7 +68,12 @@ def feature_view(
 
 
 def finding_view(result: Discovery, number: int, style: Style) -> TissueView:
-    row, rois = result.findings.at[number, "row"], illustrating_rois(result, number)
-    view = feature_view(result.features, row, result.settings, style, rois)
-    side = "condition" if result.comparison.conditions else "half of the subjects"
-    return replace(view, caption=f"{view.caption} Each ROI is near the mean of its {side}.")
+    test, features, column = result.findings.loc[number], result.features, result.comparison.column
+    if result.settings.is_outcome:
+        rois, which = _quartile_rois(features, test["row"]), "its lower and its upper quartile"
+    else:
+        contrast, style = (test["reference"], test["condition"]), shared.comparing(style, column)
+        rois = shared.illustrating_rois(features, test["row"], style, column, contrast)
+        which = "where it is typically low, and where most of it lies"
+    view = feature_view(features, test["row"], result.settings, style, rois)
+    return replace(view, caption=f"{view.caption} The ROIs show {which}.")

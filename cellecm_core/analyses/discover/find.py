@@ -64,7 +64,7 @@ class Discovery:
 
     @cached_property
     def by_subject(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-        """Each subject, once for each of its conditions; and (feature, those) values and weights."""
+        """Each subject in each of its conditions; and (feature, those) values and weights."""
         groups = self.samples.groupby(["subject", "condition"], sort=False)
         subjects = self.samples.drop_duplicates(ignore_index=True)
         return subjects, *self.features.pooled(groups.ngroup().to_numpy(), len(subjects))

@@ -10,6 +10,7 @@ from cellecm_core.analyses.discover.power import POWER, detectable_effects
 from cellecm_core.analyses.features.family import Reading
 from cellecm_core.analyses.features.figures import contrast_name
 from cellecm_core.analyses.features.gather import families, reading
+from cellecm_core.analyses.features.scales import FLOOR
 from cellecm_core.engine.errors import counted, listing
 from cellecm_core.plotting.style import Style, condition_name
 from cellecm_core.stats.fdr import ALPHA
@@ -76,7 +77,8 @@ def worded(result: Discovery, test: Test, read: Reading) -> Sentence:
         other, reference = (condition_name(column, test[s]) for s in ("condition", "reference"))
         claim = f"{subject} is {size} in {other} than in {reference}"
         doubt = f"{subject} is not shown to differ between {other} and {reference}"
-        means = (value_text(test[f"mean_{side}"], read.unit) for side in ("condition", "reference"))
+        means = [value_text(test["mean_condition"], read.unit * (read.unit == "%"))]
+        means.append(value_text(test["mean_reference"], read.unit))
         parts, size = ["means " + " against ".join(means)], f"{size} in {other}"
         people = f"{test['n_condition']} against {counted(test['n_reference'], 'subject')}"
         people += f", {test['n_paired']} paired" * bool(test["n_paired"])
@@ -90,6 +92,10 @@ def _effect(test: Test, unit: str) -> tuple[str, str]:
     effect, (low, high) = sign * test["effect"], sorted((sign * test["low"], sign * test["high"]))
     if test["scale"] == "log2":
         texts = [ratio_text(2**one) for one in (effect, low, high)]
+        least, most = sorted([test["mean_reference"], test["mean_condition"]])
+        # Against next to nothing, the model's floor sets the ratio, and the true one is larger.
+        if least < FLOOR * (least + most) / 2 and low > 0:
+            return f"at least {texts[0]}-fold {side}", f"from {texts[1]}-fold up"
         return f"{texts[0]}-fold {side}", f"{texts[1]} to {texts[2]}-fold"
     factor, unit = (100, "points") if unit == "%" else (1, unit)
     texts = [number_text(factor * one) for one in (effect, low, high)]

@@ -3,13 +3,13 @@
 import pandas as pd
 
 from cellecm_core.analyses.declaration import Analysis, always_quick
+from cellecm_core.analyses.interactions.families import PAIR_FAMILIES, pair_features
 from cellecm_core.analyses.interactions.figures import (
     measure_interactions_figures,
     measure_interactions_methods,
 )
 from cellecm_core.analyses.interactions.measure import (
     Interactions,
-    contact_features,
     measure_interactions,
     permutation_tests,
 )
@@ -66,7 +66,8 @@ INTERACTIONS = Analysis(
     needs=lambda settings: [PERMUTATIONS],
     tables=_tables,
     summary=_summary,
-    features=contact_features,
+    features=pair_features,
+    families=PAIR_FAMILIES,
     figures=measure_interactions_figures,
     methods=measure_interactions_methods,
     in_report="is quick",

@@ -128,9 +128,7 @@ def curves_of(
     covariates = _covariate_terms(outcomes, labels if kind == "column" else ())
     curves = kaplan_meier(outcomes.time, outcomes.event, group, order, covariates=covariates)
     patients = pd.DataFrame({"subject": values.index, "value": values.to_numpy(), "group": group})
-    settings = CurveSettings.of(
-        settings, time=outcomes.settings.time, event=outcomes.settings.event
-    )
+    settings = CurveSettings.of(settings, **outcomes.settings.flat())
     return GroupedCurves(kind, labels, patients, curves, outcomes.unit, settings)
 
 
