@@ -34,12 +34,15 @@ with st.container(horizontal=True, vertical_alignment="center"):
     rois = roi_picker(study)
     layers = graph_page.layer_picker(study)
     pictures = graph_page.image_picker(study, rois)
+    figure, style = graph_page.tissue_figure(
+        study, rois, lambda own: graph_view(graphs, own, layers, pictures)
+    )
 
 # Only the ROIs on screen are built before the picture goes out; the cohort follows below.
 with st.spinner("Reading the images and building the graph", show_time=True):
     clusters = clusters_if_any(study, settings)
     graphs = [roi_graph(study, roi, clusters, settings) for roi in rois]
-show(lambda style: graph_view(graphs, style, layers, pictures), "graph")
+show(figure, "graph", style=style)
 
 if clusters:
     graph_page.cluster_section(study, clusters, settings)

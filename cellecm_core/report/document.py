@@ -33,6 +33,11 @@ class Report:
     def items(self) -> list[Portable]:
         return [item for section in self.sections for item in section.items]
 
+    @property
+    def summary(self) -> list[str]:
+        """The findings that its figures are evidence for, each once."""
+        return list(dict.fromkeys(filter(None, (item.get("finding") for item in self.items))))
+
     def html(self) -> str:
         """Needs nothing else to open, and its content policy forbids every request."""
         template = jinja2.Environment(autoescape=True).from_string(web_text("report.html"))

@@ -1,20 +1,31 @@
 """The parts of the Graph page."""
 
+from collections.abc import Callable
+
 import streamlit as st
 
+from cellecm_core.analyses.discover.evidence import feature_view
+from cellecm_core.analyses.features.gather import all_features
+from cellecm_core.analyses.features.settings import FeatureSettings
 from cellecm_core.analyses.graphs import figures
+from cellecm_core.analyses.graphs.colouring import coloured, colourings
+from cellecm_core.analyses.niches.find import fit_niches
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.graph.statistics import GraphStatistics
 from cellecm_core.plotting.composite import CHANNEL_COLOURS, Picture, composite, default_channels
-from cellecm_core.plotting.style import EDGE_NAMES
+from cellecm_core.plotting.style import EDGE_NAMES, Style
+from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.names import name_inputs
+from cellecm_core.ui.niches_page import niche_style, stored_types
+from cellecm_core.ui.text import plain
 from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import cluster_names, cluster_names_key
 
+_FEATURE = "(feature)"
 _LAYERS = {"cells": "Cells", "ecm": "ECM clusters"} | {
     kind: f"{name} edges" for kind, name in EDGE_NAMES.items()
 }
@@ -79,6 +90,39 @@ def image_picker(study: Study, rois: list[str]) -> list[Picture | None]:
     contrast = black / 100, full / 100
     with st.spinner("Reading the image"):
         return [composite(study, roi, channels, contrast=contrast) for roi in rois] if shown else []
+
+
+def tissue_figure(
+    study: Study, rois: list[str], plain_view: Callable[[Style], TissueView]
+) -> tuple[Callable[[Style], TissueView], Style | None]:
+    """Asks what colours the cells, and returns that figure and any style of its own."""
+    options = ["", *colourings(study), _FEATURE]
+    names = {"": "Cell type", _FEATURE: "A feature of Discover"}
+    arguments = controls.remembered("colour_by", "", options.__contains__)
+    label = names.get(chosen := st.session_state[arguments["key"]], chosen)
+    with st.popover(plain(label), icon=":material/palette:", key="colour-menu"):
+        st.selectbox("Colour by", options, format_func=lambda one: names.get(one, one), **arguments)
+        if chosen == _FEATURE:
+            return _feature_figure(study, rois)
+        if not chosen:
+            return plain_view, None
+        remembered = controls.remembered("colour_types", [], set(study.cell_types).issuperset)
+        types = st.multiselect("Cell types", study.cell_types, placeholder="All", **remembered)
+    return lambda style: coloured(plain_view(style), study, rois, chosen, types), None
+
+
+def _feature_figure(
+    study: Study, rois: list[str]
+) -> tuple[Callable[[Style], TissueView], Style | None]:
+    settings = controls.current(FeatureSettings, types=stored_types(study))
+    with st.spinner("Measuring the features"):
+        features = all_features(study, settings)
+    names = features.keys["feature"].tolist()
+    name = st.selectbox(
+        "Feature", names, **controls.remembered("colour_feature", names[0], names.__contains__)
+    )
+    style = niche_style(fit_niches(study, settings)) if len(study.cells) else None
+    return lambda own: feature_view(features, names.index(name), settings, own, rois), style
 
 
 def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings) -> None:

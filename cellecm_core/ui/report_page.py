@@ -70,6 +70,8 @@ def report_section(study: Study) -> None:
             data=list(report.sections[-1].items) if showing_pins else report.items,
             on_left_change=lambda: st.session_state.pop(_PRESENTING),
         )
+    if report.summary:
+        st.markdown("\n".join(["**Summary**\n", *(f"- {plain(one)}" for one in report.summary)]))
     if showing_pins:
         for position, item in enumerate(report.sections[-1].items):
             _pin_editor(pinned, position, item)

@@ -206,7 +206,7 @@ def test_a_subjects_share_is_one_number_everywhere():
     curves = survival_curves(
         replace(study, samples=sheet), by="niche:idin-1", time="months", event="event=1"
     )
-    table = feature_table(study, permutations=20).query("feature == 'IDIN-1'")
+    table = feature_table(study).query("feature == 'IDIN-1'")
     sums = (
         table.assign(cells=table["value"] * table["weight"])
         .groupby(list("aabbccdd"))[["cells", "weight"]]

@@ -38,6 +38,7 @@ class Features:
     @classmethod
     def joined(cls, parts: Sequence["Features"]) -> Self:
         """Of the same ROIs."""
+        parts = [part for part in parts if len(part.keys)] or parts[:1]
         keys = pd.concat([part.keys for part in parts], ignore_index=True)
         value, weight = (
             np.vstack([getattr(p, name) for p in parts]) for name in ("value", "weight")
