@@ -33,8 +33,10 @@ def test_the_command_runs_the_quick_analyses_and_states_their_settings(
     body = html[html.index("<main>") : html.index("</main>")]
     headings = re.findall(r"<h2[^>]*>(.*?)</h2>", body)
     assert headings == [
+        "Summary",
         "Cohort",
         "Graph",
+        "Discover",
         "Niches",
         "Interactions",
         "Input check",
