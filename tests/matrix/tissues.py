@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from cellecm_core.analyses.features.comparison import compare_conditions, ranked
+from cellecm_core.analyses.matrix.features import matrix_features
 from cellecm_core.simulate.fibres import draw_fibres, photographed
 from cellecm_core.simulate.lung_anatomy import smooth_noise
 from cellecm_core.study import ArrayImage, Study
@@ -62,3 +64,10 @@ def matrix_cohort(seed, cover=(0.2, 0.5), liking=(1, 1), subjects=6, side=300, n
     samples = pd.DataFrame(rows, columns=["roi", "subject", "condition", "pixel_size_um"])
     markers = "Collagen", "Laminin"
     return Study.assemble("Blobs", pd.concat(cells), samples, images=images, ecm_markers=markers)
+
+
+def distance_tests(study):
+    """The family `distance` of a `matrix_cohort` alone, ranked."""
+    features = matrix_features(study, k_ecm=3)
+    own = features.only(features.keys["family"] == "distance")
+    return ranked(compare_conditions(study, own).tests)
