@@ -1,8 +1,10 @@
 """Navigation. Start the dashboard with `cellecm`."""
 
 import streamlit as st
+from starlette.middleware import Middleware
 
 from cellecm_core.ui.frame import apply_style, explained_errors, page_path, study_is_there
+from cellecm_core.ui.gate import Gate, announce
 from cellecm_core.ui.job_panel import jobs_panel
 from cellecm_core.ui.login import admitted
 from cellecm_core.ui.session import begin_page
@@ -38,4 +40,4 @@ def main() -> None:
 
 
 # As a plain script, a deep link to a fresh server would run its page without this file.
-app = st.App(main)
+app = st.App(main, middleware=[Middleware(Gate)], lifespan=announce)

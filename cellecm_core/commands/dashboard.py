@@ -1,4 +1,4 @@
-"""`cellecm` alone: the dashboard, for this computer only."""
+"""`cellecm` alone: the dashboard, for whoever starts it."""
 
 import argparse
 

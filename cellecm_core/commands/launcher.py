@@ -1,11 +1,19 @@
 """Starting Streamlit on the app, from a checkout or an installed wheel."""
 
-from cellecm_core.engine.places import app_folder
+import os
+
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.places import app_folder, home_folder
 from cellecm_core.workspace.lab import LOOPBACK
 
 
 def run_dashboard(options: dict[str, object]) -> None:
     """`options` are Streamlit's, by their names in config.toml."""
+    if not os.access(home := home_folder(), os.W_OK):
+        raise InputError(
+            f"The dashboard keeps your studies in {home}, which cannot be written to. Set "
+            "CELLECM_HOME to a folder of your own."
+        )
     from streamlit import net_util
     from streamlit.web import cli
 

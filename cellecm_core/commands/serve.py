@@ -44,12 +44,14 @@ class Serve:
             options["secrets.files"] = [arguments.oidc.resolve()]
         elif arguments.address not in LOOPBACK:
             raise InputError(
-                "Whoever reaches the port can send any header, so --user-header listens on "
-                "loopback only. Run the proxy on this machine, or use --oidc."
+                "The proxy's secret would cross the network as plain text, so --user-header "
+                "listens on loopback only. Run the proxy on this machine, or use --oidc."
             )
         else:
             options["server.trustedUserHeaders"] = json.dumps({arguments.user_header: "email"})
-        Lab(_checked_root(arguments.data_root), oidc=bool(arguments.oidc)).activate()
+        Lab(
+            _checked_root(arguments.data_root), bool(arguments.oidc), arguments.user_header or ""
+        ).activate()
         run_dashboard(options)
 
 

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,10 +44,16 @@ _memory: LRUCache[Path, Any] = LRUCache(
     MEMORY_BYTES, getsizeof=lambda value: min(_size_bytes(value), MEMORY_BYTES)
 )
 _memory_lock = threading.Lock()
+_owner: ContextVar[str] = ContextVar("owner", default="")
+
+
+def work_for(owner: str) -> None:
+    """From now on, this thread and its tasks see only the results that were made for `owner`."""
+    _owner.set(f"{owner}-")
 
 
 def entry_path(key: str) -> Path:
-    return cache_folder() / "results" / f"{key}.zip"
+    return cache_folder() / "results" / f"{_owner.get()}{key}.zip"
 
 
 def fetch(path: Path) -> Any:

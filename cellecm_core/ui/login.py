@@ -1,4 +1,4 @@
-"""The gate in front of every page."""
+"""Who uses a page, once `gate` has let the request in."""
 
 import streamlit as st
 
@@ -26,9 +26,5 @@ def admitted() -> bool:
         return False
     if signed_in_user():
         return True
-    st.title("CellECM")
-    if lab.oidc:
-        st.button("Log in", type="primary", on_click=st.login)
-    else:
-        st.error("You are not logged in. Open CellECM through your lab's login address.")
+    st.error("You are not logged in. Open CellECM through your lab's login address.")
     return False

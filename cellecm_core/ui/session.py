@@ -1,10 +1,13 @@
 """The study that this browser tab has open."""
 
 from collections.abc import Callable
+from contextvars import copy_context
 from pathlib import Path
+from typing import TypeVar
 
 import streamlit as st
 
+from cellecm_core.engine import cache
 from cellecm_core.engine.errors import InputError
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
@@ -15,6 +18,8 @@ from cellecm_core.workspace.store import RemovedStudyError, SavedStudy, Workspac
 from cellecm_core.workspace.stored_settings import SETTINGS, cohort_choices
 from cellecm_core.workspace.studies import input_files, open_saved
 
+T = TypeVar("T")
+
 _STUDY, _PAGE, _REFUSAL, ON_SCREEN = "study", "page", "refusal", "on_screen"
 
 
@@ -24,7 +29,9 @@ def workspace() -> Workspace:
     # Streamlit runs callbacks and fragments without passing the gate in app.py.
     if not (user := signed_in_user()):
         raise InputError("You are not logged in.")
-    return user_workspace(user)
+    own = user_workspace(user)
+    cache.work_for(own.root.name)
+    return own
 
 
 def begin_page(name: str) -> None:
@@ -80,6 +87,13 @@ def editing(change: Callable[[SavedStudy], object]) -> Callable[[], None]:
             st.session_state[_REFUSAL] = str(error)
 
     return callback
+
+
+def on_download(content: Callable[[], T]) -> Callable[[], T]:
+    """For a download button, which makes its content in a thread that knows of no user."""
+    workspace()
+    context = copy_context()
+    return lambda: context.copy().run(content)
 
 
 def refusal() -> str:

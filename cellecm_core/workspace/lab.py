@@ -24,14 +24,15 @@ class Lab:
 
     data_root: Path
     oidc: bool
+    user_header: str = ""
 
     @classmethod
     def current(cls) -> "Lab | None":
         stored = json.loads(os.environ.get(LAB_VARIABLE, "null"))
-        return stored and cls(Path(stored["data_root"]), stored["oidc"])
+        return stored and cls(**stored | {"data_root": Path(stored["data_root"])})
 
     def activate(self) -> None:
-        os.environ[LAB_VARIABLE] = json.dumps({"data_root": str(self.data_root), "oidc": self.oidc})
+        os.environ[LAB_VARIABLE] = json.dumps(vars(self) | {"data_root": str(self.data_root)})
 
     def check_readable(self, files: list[Path], *also: Path) -> None:
         """Links are followed first, so that none leads out of the allowed folders."""

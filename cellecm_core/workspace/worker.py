@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from cellecm_core.engine import archive
+from cellecm_core.engine import archive, cache
 from cellecm_core.engine.atomic import write_json
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.places import home_folder
@@ -79,6 +79,7 @@ def _own_turn(folder: Path, listener: Listener) -> AbstractContextManager[object
         return nullcontext()
     listener.advanced(jobs.QUEUED, 0, 0)
     user_folder = next(parent for parent in folder.parents if parent.parent.name == "users")
+    cache.work_for(user_folder.name)
     return FileLock(user_folder / ".job.lock", poll_interval=0.5)
 
 

@@ -1,6 +1,4 @@
-import asyncio
-import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pandas as pd
 import pytest
@@ -12,36 +10,9 @@ from cellecm_core.io.options import ImportOptions
 from cellecm_core.ui import session
 from cellecm_core.workspace import lab
 from cellecm_core.workspace.studies import save_study
-from tests.support import dashboard
+from tests.safety.routes import ROUTES, SOCKET, download_path, refused, statuses
+from tests.support import dashboard, nginx
 from tests.support.dashboard import settle
-
-
-@contextmanager
-def proxy(address, user):
-    """Stands for a login proxy that has recognised `user`: it names them in a header."""
-
-    async def pipe(reader, writer):
-        while data := await reader.read(1 << 16):
-            writer.write(data)
-            await writer.drain()
-        writer.close()
-
-    async def forward(reader, writer):
-        head = await reader.readuntil(b"\r\n\r\n")
-        upstream = await asyncio.open_connection("127.0.0.1", int(address.rsplit(":", 1)[1]))
-        upstream[1].write(head[:-2] + f"X-User: {user}\r\n\r\n".encode())
-        await asyncio.gather(
-            pipe(reader, upstream[1]), pipe(upstream[0], writer), return_exceptions=True
-        )
-
-    loop = asyncio.new_event_loop()
-    loop.set_exception_handler(lambda *_: None)  # Browsers open connections that they never use.
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    server = asyncio.run_coroutine_threadsafe(
-        asyncio.start_server(forward, "127.0.0.1"), loop
-    ).result()
-    yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
-    loop.call_soon_threadsafe(server.close)
 
 
 def row_of_cells(folder, count):
@@ -110,25 +81,30 @@ def test_five_users_at_once_each_see_only_their_own(workspace, tmp_path, browser
     )
     with ExitStack() as stack:
         address = stack.enter_context(dashboard.serving(workspace.root, *words))
-        stranger = dashboard.new_tab(browser)
-        stack.callback(stranger.context.close)
+        secret = (workspace.root / "proxy-secret").read_text()
+        front = stack.enter_context(nginx.login_proxy(tmp_path / "nginx", address, secret, users))
         first, second = list(users)[:2]
-        stranger.goto(f"{address}/graph?study={studies[first].id}")
-        expect(stranger.get_by_text("You are not logged in")).to_be_visible()
-        assert not stranger.locator("canvas").count()
-
-        tabs = {user: dashboard.new_tab(browser) for user in users}
-        for user, tab in tabs.items():
+        tabs = {}
+        for user in users:
+            login = {"username": user, "password": nginx.PASSWORD}
+            tabs[user] = tab = dashboard.new_tab(browser, http_credentials=login)
             stack.callback(tab.context.close)
             # Everybody follows the first user's link, which must give nobody else that study.
-            tab.goto(
-                f"{stack.enter_context(proxy(address, user))}/graph?study={studies[first].id}",
-                wait_until="commit",
-            )
+            tab.goto(f"{front}/graph?study={studies[first].id}", wait_until="commit")
         for user, tab in tabs.items():
             if user != first:
                 tab.get_by_role("button", name="Open another study").click()
             expect_edges(tab, users[user] - 1)
+
+        paths = [*ROUTES, download_path(tabs[first], front)]
+        as_first, as_proxy = {"X-User": first}, {"X-CellECM-Secret": secret}
+        for headers in ({}, as_first, as_proxy, as_first | {"X-CellECM-Secret": "wrong"}):
+            assert refused(address, paths, headers=headers)
+        assert statuses(address, [SOCKET], as_first | as_proxy) == {SOCKET: 101}
+        assert set(statuses(front, paths, as_first).values()) == {401}
+        cached = {path.name.partition("-")[0] for path in workspace.root.glob("cache/results/*")}
+        assert cached <= {lab.user_workspace(user).root.name for user in users}
+
         dashboard.nudge_slider(tabs[first], "Dmax_CC", "End")
         tabs[second].reload()
         expect_edges(tabs[second], users[second] - 1)
@@ -178,12 +154,11 @@ def test_a_deep_link_leads_through_the_identity_provider(workspace, tmp_path, br
             # The provider's own login form asks a CDN for its styles.
             tab.route(lambda url: "//127.0.0.1" not in url, lambda route: route.abort())
             tab.goto(f"{address}/graph")
-            settle(tab)
-            assert not tab.locator("canvas").count()
-            tab.get_by_role("button", name="Log in").click()
+            tab.get_by_role("link", name="Log in").click()
             tab.get_by_placeholder("sub").fill(user)
             tab.get_by_role("button", name="Authorize").click()
-            settle(tab)
-            dashboard.go_to(tab, "Graph")
             expect_edges(tab, 7)
+            paths = [*ROUTES, download_path(tab, address)]
+            assert refused(address, paths)
+            assert refused(address, paths, headers={"Cookie": "_streamlit_user=forged"})
             tab.context.close()

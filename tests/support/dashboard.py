@@ -6,12 +6,18 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import platformdirs
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
+
+from cellecm_core.ui.gate import cookie_for
+from cellecm_core.workspace.secret import kept_secret
 
 ROOT = Path(__file__).parents[2]
 PATIENCE_MS = 1000 * int(os.environ.get("CELLECM_TEST_PATIENCE_S", 120))
@@ -22,6 +28,13 @@ def chromium_path():
     return os.environ.get("CELLECM_CHROMIUM") or next(filter(None, found), None)
 
 
+def shared_secret():
+    """One secret for all of this account's test servers, so that any tab can open any of them."""
+    folder = Path(platformdirs.user_cache_dir("cellecm-tests"))
+    with FileLock(folder / "secret.lock"):
+        return kept_secret(folder / "secret")
+
+
 def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -29,14 +42,23 @@ def free_port():
 
 
 @contextmanager
-def serving(home, *words, command=(sys.executable, "-m", "cellecm_core"), cwd=ROOT, port=None):
-    """Runs the dashboard on a workspace, and yields its address."""
+def serving(
+    home, *words, command=(sys.executable, "-m", "cellecm_core"), cwd=ROOT, port=None, printed=None
+):
+    """Runs the dashboard on a workspace, and yields its address, which a `new_tab` can open.
+
+    printed: a file for its output. It then makes a secret of its own, as for a user.
+    """
+    if not printed:
+        Path(home).mkdir(0o700, parents=True, exist_ok=True)
+        Path(home, "secret").touch(0o600)
+        Path(home, "secret").write_text(shared_secret())
     port = port or free_port()
     server = subprocess.Popen(
         [*command, *(words or ["--no-browser"]), "--port", str(port)],
         cwd=cwd,
         env={**os.environ, "CELLECM_HOME": str(home)},
-        stdout=subprocess.DEVNULL,
+        stdout=printed or subprocess.DEVNULL,
     )
     address = f"http://127.0.0.1:{port}"
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -45,6 +67,8 @@ def serving(home, *words, command=(sys.executable, "-m", "cellecm_core"), cwd=RO
         while True:
             try:
                 direct.open(f"{address}/_stcore/health", timeout=5).close()
+                break
+            except urllib.error.HTTPError:  # A refusal is an answer.
                 break
             except OSError:
                 assert server.poll() is None and time.monotonic() < deadline, "no server came up"
@@ -68,6 +92,8 @@ def chromium():
 def new_tab(browser, width=1440, height=900, **options):
     """A tab of its own user. `outside_requests` lists whatever it asked of other hosts."""
     context = browser.new_context(viewport={"width": width, "height": height}, **options)
+    name, value = cookie_for(shared_secret())
+    context.add_cookies([{"name": name, "value": value, "url": "http://127.0.0.1"}])
     tab = context.new_page()
     tab.set_default_timeout(PATIENCE_MS)
     expect.set_options(timeout=PATIENCE_MS)
