@@ -84,17 +84,12 @@ def kaplan_meier(
     return checkpoint("kaplan_meier", _VERSION, identity, lambda: _curves(*inputs, terms))
 
 
-def hazard_ratios(
-    features: pd.DataFrame, time: np.ndarray, event: np.ndarray, variance: np.ndarray | float = 1
-) -> pd.DataFrame:
-    """Of one Cox model with all features: the `RATIO` and `p` by `term`.
-
-    variance: what each term's is multiplied by.
-    """
+def hazard_ratios(features: pd.DataFrame, time: np.ndarray, event: np.ndarray) -> pd.DataFrame:
+    """Of one Cox model with all features: the `RATIO` and `p` by `term`."""
     fit = cox_fit(features.to_numpy(float), time, event)
-    table = pd.DataFrame(_ratios(fit, variance), columns=RATIO)
+    table = pd.DataFrame(_ratios(fit), columns=RATIO)
     table.insert(0, "term", list(features))
-    return table.assign(p=chdtrc(1, (fit.log_ratio / fit.error) ** 2 / variance))
+    return table.assign(p=chdtrc(1, (fit.log_ratio / fit.error) ** 2))
 
 
 def _curves(
@@ -159,7 +154,7 @@ def _model_terms(
     return np.hstack([indicators, others]), tuple(taken), tuple(confounded)
 
 
-def _ratios(fit: CoxFit, variance: np.ndarray | float) -> np.ndarray:
+def _ratios(fit: CoxFit, variance: float = 1) -> np.ndarray:
     """(term, `RATIO`)."""
     reach = Z_95 * fit.error * np.sqrt(variance)
     with np.errstate(over="ignore"):

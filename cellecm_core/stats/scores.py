@@ -9,9 +9,8 @@ _RESAMPLES = 2000
 
 def c_index(time: np.ndarray, event: np.ndarray, risk: np.ndarray) -> float:
     """Harrell's concordance; NaN where no pair of patients can be ordered."""
-    from lifelines.utils import concordance_index
-
-    return float(concordance_index(time, -risk, event)) if can_be_ranked(time, event) else np.nan
+    ordered = _ordered_pairs(time, event)
+    return float(_agreement(risk)[ordered].mean()) if ordered.any() else np.nan
 
 
 def paired_difference(

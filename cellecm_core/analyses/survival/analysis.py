@@ -71,7 +71,7 @@ class SurvivalResult:
         headline = self.headline
         if headline is None:
             return "No tissue model was run."
-        return comparison.verdict(self.added_value, headline["model"])
+        return comparison.verdict(self.added_value, headline["model"], len(self.outcomes.patients))
 
     def ablation_table(self) -> pd.DataFrame:
         """The paper's Table 2; empty unless the ablations were run."""
@@ -111,15 +111,15 @@ def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult
             )
             for name, own in predictions.groupby("model", sort=False)
         }
-        terms = clinical.assign(
-            **{"HiGINE risk": risks["higine"].risk} if "higine" in risks else {}
-        )
+        higine = run.tissue_risk(variants["higine"]) if "higine" in variants else None
         return SurvivalResult(
             outcomes,
             predictions,
             comparison.metrics_table(risks, outcomes, fold),
-            comparison.added_value_table(risks, variants, outcomes, fold, settings.graphs.seed),
-            comparison.forest_table(terms, outcomes),
+            comparison.added_value_table(
+                risks, variants, run.tissue_risk, clinical, outcomes, fold
+            ),
+            comparison.forest_table(clinical, outcomes, higine),
             curves,
             _higine_details(run, variants),
             settings,

@@ -72,6 +72,14 @@ class CrossValidation:
             return fuse_late(plan, scores, clinical, self.outcomes)
         return out_of_fold(plan, lambda fold: ensemble_risks(fold, scores))
 
+    def tissue_risk(self, variant: Variant) -> np.ndarray:
+        """Out of fold, with no clinical data, and on one scale in all folds."""
+        risk = self.risks(variant.alone).risk
+        if self.settings.preset == "paper":
+            for rows in (fold.test for fold in self.plan(variant).folds):
+                risk[rows] = (risk[rows] - risk[rows].mean()) / (risk[rows].std() or 1)
+        return risk
+
     def window_risks(self, variant: Variant) -> np.ndarray:
         """Each window's risk, by the members that never saw its patient."""
         scores = np.array([one.windows for one in self.scored(variant)])

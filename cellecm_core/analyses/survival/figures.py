@@ -13,16 +13,23 @@ from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
 
+_TEST_METHODS = (
+    "Whether tissue adds to the clinical data was decided by a Wald test of the out-of-fold tissue "
+    "risk in a Cox model with those data, stage as categories, among patients with complete data. "
+    "Intervals of the change in c-index were derived from that of the hazard ratio, by Gönen and "
+    "Heller's concordance."
+)
+# Of runs of 0.1.0.
+_RESAMPLING_METHODS = "Differences in c-index have intervals from resampling patients within folds."
+
 
 def curve_models(result: SurvivalResult) -> list[str]:
-    """The paper's figure 3: the headline model with stage, and without."""
+    """As the paper's figure 3: the model of the verdict, and its tissue alone."""
     headline = result.headline
     if headline is None:
         return list(result.curves)[-2:]
-    own = headline["model"].partition("+")[0]
-    names = [f"{own}+stage", f"{own}+clinical"]
-    fused = [name for name in names if name in result.curves][:1]
-    return fused + [own] * (own in result.curves)
+    names = dict.fromkeys([headline["model"], headline["model"].partition("+")[0]])
+    return [name for name in names if name in result.curves]
 
 
 def has_signal(result: SurvivalResult) -> bool:
@@ -64,11 +71,11 @@ def predict_outcomes_methods(result: SurvivalResult) -> str:
         _higine_methods(result) if result.higine else "",
         f"The clinical data were {', '.join(clinical)}." * bool(clinical),
         "Out-of-fold risks were scored by Harrell's c-index, and by AUROC for an event before "
-        f"{f'{outcomes.threshold:g} {outcomes.unit}'.strip()}, as means over folds. Differences in "
-        "c-index have intervals from resampling patients within folds. Risk groups were split at "
-        "the training patients' median, and compared by Kaplan-Meier curves, Cox hazard ratios and "
-        "log-rank tests (lifelines). For the differences and the log-rank tests, the variance was "
-        "doubled to allow for cross-validation.",
+        f"{f'{outcomes.threshold:g} {outcomes.unit}'.strip()}, as means over folds.",
+        _TEST_METHODS if "p" in result.added_value else _RESAMPLING_METHODS,
+        "Risk groups were split at the training patients' median, and compared by Kaplan-Meier "
+        "curves and Cox hazard ratios. In all tests of out-of-fold risks the variance was doubled "
+        "to allow for cross-validation.",
     ]
     return " ".join(filter(None, sentences))
 
@@ -101,6 +108,8 @@ def _higine_methods(result: SurvivalResult) -> str:
     training = (
         f"on the short or long label for {window.rounds} epochs, keeping the epoch of best "
         "validation AUROC; clinical data were inputs of the core model"
+        + ", which started from their logistic regression"
+        * ("p" in result.added_value)
         if window.loss == "label"
         else f"with a Cox loss for {window.rounds} steps, as an ensemble over inner folds; the "
         "tissue risk was fused with the clinical risk by Cox regression where it improved the fit "

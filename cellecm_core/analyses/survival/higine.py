@@ -43,18 +43,36 @@ class Trainer:
     def core(self, window: Fit, edge_weights: bool, clinical: np.ndarray | None = None) -> Fit:
         """`clinical` is (patient, value), and joins the features of the patient's windows."""
         training = self.member.training[self.tissue.window_graphs.patient]
-        scale = standardiser(_core_inputs(self.tissue, window, clinical)[training])
-        examples = _core_examples(self.tissue, window, clinical, scale)
+        scales = {"scale": standardiser(_core_inputs(self.tissue, window, clinical)[training])}
+        scales |= {} if clinical is None else self._clinical_start(clinical)
+        examples = _core_examples(self.tissue, window, clinical, scales)
         recipe = self.tissue.preset.core.weighted(edge_weights)
-        return self._fit(examples, recipe, {"scale": scale}, examples.source.features)
+        return self._fit(examples, recipe, scales, examples.source.features)
 
     def flat(self, clinical: np.ndarray | None = None) -> Fit:
-        source, joined = self.tissue.flat_graphs, None
+        source, joined, base = self.tissue.flat_graphs, None, None
         if clinical is not None:
-            scale = standardiser(clinical[self.member.training])
-            joined = standardised(clinical, scale)[source.patient]
-        examples = Examples(source, source.scale(self.member.training), joined)
+            start = self._clinical_start(clinical)
+            joined = standardised(clinical, start["clinical_scale"])[source.patient]
+            base = _clinical_log_odds(clinical, start)[source.patient]
+        examples = Examples(source, source.scale(self.member.training), joined, base)
         return self._fit(examples, self.tissue.preset.flat, {}, joined)
+
+    def _clinical_start(self, clinical: np.ndarray) -> Weights:
+        """A logistic regression of the label, which the network then corrects.
+
+        Left to find the clinical data among its inputs, a network is still mostly noise when its
+        few hundred steps end, and ranks patients worse than those data alone.
+        """
+        from sklearn.linear_model import LogisticRegression
+
+        short = self.outcomes.short
+        rows = self.member.training & ~np.isnan(short)
+        scale, slopes = standardiser(clinical[self.member.training]), np.zeros(clinical.shape[1])
+        if len(np.unique(short[rows])) == 2:
+            regression = LogisticRegression(class_weight="balanced")
+            slopes = regression.fit(standardised(clinical[rows], scale), short[rows]).coef_[0]
+        return {"clinical_scale": scale, "clinical_slopes": slopes}
 
     def _fit(self, examples: Examples, recipe: Recipe, scales: Weights, *inputs: object) -> Fit:
         member, outcomes = self.member, self.outcomes
@@ -82,7 +100,7 @@ def apply_window(tissue: Tissue, weights: Weights, recipe: Recipe) -> Fit:
 def apply_core(
     tissue: Tissue, weights: Weights, recipe: Recipe, window: Fit, clinical: np.ndarray | None
 ) -> Fit:
-    examples = _core_examples(tissue, window, clinical, weights["scale"])
+    examples = _core_examples(tissue, window, clinical, weights)
     return _scored(examples, recipe, weights, "cpu")
 
 
@@ -104,10 +122,17 @@ def _core_inputs(tissue: Tissue, window: Fit, clinical: np.ndarray | None) -> np
     return np.hstack([window.embedding, clinical[tissue.window_graphs.patient]], dtype=np.float32)
 
 
+def _clinical_log_odds(clinical: np.ndarray, start: Weights) -> np.ndarray:
+    return standardised(clinical, start["clinical_scale"]) @ start["clinical_slopes"]
+
+
 def _core_examples(
-    tissue: Tissue, window: Fit, clinical: np.ndarray | None, scale: np.ndarray
+    tissue: Tissue, window: Fit, clinical: np.ndarray | None, scales: Weights
 ) -> Examples:
-    source = tissue.core_graphs(standardised(_core_inputs(tissue, window, clinical), scale))
+    inputs = standardised(_core_inputs(tissue, window, clinical), scales["scale"])
+    source = tissue.core_graphs(inputs)
+    if clinical is not None and "clinical_slopes" in scales:  # Models of 0.1.0 have none.
+        return Examples(source, base=_clinical_log_odds(clinical, scales)[source.patient])
     if tissue.preset.core.loss == "label":
         return Examples(source)
     # The core model corrects its windows' mean log hazard, and so need not learn it again.

@@ -26,6 +26,11 @@ def added_value_chart(result: "SurvivalResult") -> Chart:
     reference, rows = headline["reference"], []
     for _, added in result.added_value[result.added_value["reference"] == reference].iterrows():
         name, unused = model_name(added["model"]), earned_no_weight(added)
+        if "p" in added:
+            test = p_text(added["p"]) if pd.notna(added["p"]) else "not tested"
+            rows.append((name, f"{added['difference']:+.3f}, {test}", *added[GAIN]))
+            continue
+        # A run of 0.1.0 has no test, and without weight no interval.
         rows.append((name, "no weight" if unused else gain_text(*added[GAIN]), *added[GAIN]))
         if unused and added["model"] == headline["model"]:
             rows.append((f"{name}, forced", gain_text(*added[FORCED_GAIN]), *added[FORCED_GAIN]))
@@ -39,12 +44,15 @@ def added_value_chart(result: "SurvivalResult") -> Chart:
         np.where(table["low"] > 0, ACCENT, GREY),
         neutral=0,
     )
-    limits = 1.1 * min(table["low"].min(), -0.03), 1.1 * max(table["high"].max(), 0.03)
+    limits = (
+        1.1 * table[GAIN].min().clip(upper=-0.03).min(),
+        1.1 * table[GAIN].max().clip(0.03).max(),
+    )
     figure.update_xaxes(range=limits, tickangle=0, nticks=5)
     return Chart(
         "What the tissue adds",
-        "Paired differences on the same patients, with 95% intervals. Tissue helps where the "
-        "interval lies right of 0. It gets weight only if it helps among the training patients.",
+        "Changes on the same patients, with 95% intervals. Tissue helps where the interval lies "
+        f"right of 0. The verdict is that of {model_name(headline['model'])}, as fixed in advance.",
         figure,
         result.added_value,
     )
@@ -123,7 +131,7 @@ def forest_chart(forest: pd.DataFrame) -> Chart:
     )
     return Chart(
         "Hazard ratios, each adjusted for the others",
-        "One Cox model of all rows, with 95% intervals. Right of 1 means earlier events.",
+        "Cox regression, with 95% intervals. Right of 1 means earlier events.",
         figure,
         forest,
     )
