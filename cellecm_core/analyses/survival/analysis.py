@@ -111,13 +111,14 @@ def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult
             )
             for name, own in predictions.groupby("model", sort=False)
         }
-        higine = run.tissue_risk(variants["higine"]) if "higine" in variants else None
+        known = comparison.with_every_stage(clinical, study.design, outcomes)
+        higine = (run.tissue_risk(variants["higine"]), known) if "higine" in variants else None
         return SurvivalResult(
             outcomes,
             predictions,
             comparison.metrics_table(risks, outcomes, fold),
             comparison.added_value_table(
-                risks, variants, run.tissue_risk, clinical, outcomes, fold
+                risks, variants, run.tissue_risk, known, outcomes, fold, settings.graphs.seed
             ),
             comparison.forest_table(clinical, outcomes, higine),
             curves,

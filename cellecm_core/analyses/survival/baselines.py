@@ -8,7 +8,7 @@ from cellecm_core.analyses.survival.outcomes import Outcomes
 from cellecm_core.analyses.survival.tissue import Tissue
 from cellecm_core.analyses.survival.traits import PRIOR_EDGES
 from cellecm_core.graph.build import build_graphs
-from cellecm_core.stats.cox import fit_cox
+from cellecm_core.stats.cox import averaged_cox
 from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.scaling import standardised, standardiser
 
@@ -60,17 +60,21 @@ def shallow_risk(
     return np.bincount(patient, risk) / np.bincount(patient)
 
 
-def patient_contacts(tissue: Tissue) -> np.ndarray:
-    """(patient, feature): square roots of label shares, then enrichments, over their ROIs."""
+def patient_contacts(tissue: Tissue) -> list[np.ndarray]:
+    """Two families of (patient, feature) values: square roots of label shares, and enrichments."""
     cohort, patient = build_graphs(tissue.study, tissue.settings), tissue.patients_of(tissue.rois)
     graphs, count = [cohort.rois[roi] for roi in tissue.rois], len(tissue.subjects)
     shares, _ = label_features(graphs, len(cohort.cell_types)).pooled(patient, count)
     ratio, expected = edge_features(graphs).pooled(patient, count)
     contacts = enrichment(np.nan_to_num(ratio) * expected, expected, PRIOR_EDGES)
-    return np.vstack([np.sqrt(np.nan_to_num(shares)), contacts]).T
+    return [np.sqrt(np.nan_to_num(shares)).T, contacts.T]
 
 
-def contacts_risk(features: np.ndarray, outcomes: Outcomes, training: np.ndarray) -> np.ndarray:
-    """The penalty expects all features together to spread the log hazard by about 1."""
-    time, event = outcomes.time[training], outcomes.event[training]
-    return fit_cox(features[training], time, event, ridge=features.shape[1]).risk(features)
+def contacts_risk(
+    families: list[np.ndarray], outcomes: Outcomes, training: np.ndarray
+) -> np.ndarray:
+    """Each family is thought as likely to matter as the other, however many features it has."""
+    prior = np.concatenate([np.full(own.shape[1], 1 / own.shape[1]) for own in families])
+    features, time, event = np.hstack(families), outcomes.time, outcomes.event
+    model = averaged_cox(features[training], time[training], event[training], prior / prior.sum())
+    return model.risk(features)

@@ -14,6 +14,8 @@ from cellecm_core.analyses.survival.staging import LATE_STAGE, STAGE_NUMBER
 from cellecm_core.stats.added_risk import AddedRisk, added_risk
 from cellecm_core.stats.kaplan_meier import CROSS_VALIDATION_VARIANCE, RATIO, Z_95, hazard_ratios
 from cellecm_core.stats.scores import c_index, label_auroc, paired_difference
+from cellecm_core.study.columns import MOST_LEVELS
+from cellecm_core.study.design import Design
 
 CHANCE = "chance"
 GAIN, FORCED_GAIN = ["difference", "low", "high"], ["forced", "forced_low", "forced_high"]
@@ -36,6 +38,16 @@ def metrics_table(
             pooled = metric(np.s_[:], own.risk)
             rows.append((model, name, by_fold.mean(), by_fold.std(), pooled, by_fold.count()))
     return pd.DataFrame(rows, columns=["model", "metric", "mean", "sd", "pooled", "folds"])
+
+
+def with_every_stage(clinical: pd.DataFrame, design: Design, outcomes: Outcomes) -> pd.DataFrame:
+    """For the test, stages that are words, such as Dukes' A to D, are told apart as well."""
+    if STAGE_NUMBER in clinical or LATE_STAGE not in clinical:
+        return clinical
+    column = design.by_subject(design.split_choice(outcomes.settings.stage)[0]).at(clinical.index)
+    if not 2 < len(column.levels) <= MOST_LEVELS:
+        return clinical
+    return clinical.assign(**{STAGE_NUMBER: column.codes})
 
 
 def added_value_table(
@@ -118,20 +130,22 @@ def gain_text(difference: float, low: float, high: float) -> str:
 
 
 def forest_table(
-    clinical: pd.DataFrame, outcomes: Outcomes, higine: np.ndarray | None = None
+    clinical: pd.DataFrame,
+    outcomes: Outcomes,
+    higine: tuple[np.ndarray, pd.DataFrame] | None = None,
 ) -> pd.DataFrame:
     """One Cox model of all columns. Those of over two values count per standard deviation.
 
-    The row of HiGINE's risk is the verdict's estimate, which allows for cross-validation.
+    higine: its risk, and the data that it is tested against. Its row is the verdict's estimate.
     """
-    inputs = clinical_inputs(clinical).assign(**{} if higine is None else {_HIGINE_TERM: higine})
+    inputs = clinical_inputs(clinical).assign(**{_HIGINE_TERM: higine[0]} if higine else {})
     graded = inputs.columns[(inputs.nunique() > 2) & (inputs.columns != STAGE_NUMBER)]
     terms = inputs.fillna(inputs.mean()).fillna(0)
     terms[graded] /= inputs[graded].std()
     terms = terms.rename(columns={name: f"{name}, per SD" for name in graded})
     table = hazard_ratios(terms, outcomes.time, outcomes.event)
-    if higine is not None:
-        test, _ = _test(higine, clinical, "clinical", outcomes)
+    if higine:
+        test, _ = _test(*higine, "clinical", outcomes)
         table.loc[table.index[-1], [*RATIO, "p"]] = [*test.ratio, test.p]
     return table
 

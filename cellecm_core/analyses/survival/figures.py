@@ -16,8 +16,8 @@ from cellecm_core.plotting.tissue import TissueView
 _TEST_METHODS = (
     "Whether tissue adds to the clinical data was decided by a Wald test of the out-of-fold tissue "
     "risk in a Cox model with those data, stage as categories, among patients with complete data. "
-    "Intervals of the change in c-index were derived from that of the hazard ratio, by Gönen and "
-    "Heller's concordance."
+    "The change in c-index has an interval from resampling patients within folds, made to agree "
+    "with that test by Gönen and Heller's concordance."
 )
 # Of runs of 0.1.0.
 _RESAMPLING_METHODS = "Differences in c-index have intervals from resampling patients within folds."
@@ -67,6 +67,7 @@ def predict_outcomes_methods(result: SurvivalResult) -> str:
         f"Survival was modelled for {len(outcomes.patients)} patients ({outcomes.event.sum()} "
         f"events) in {folds} {source} cross-validation folds by patient (seed "
         f"{settings.graphs.seed}).",
+        outcomes.methods(),
         f"The models were: {'; '.join(map(model_name, result.curves))}.",
         _higine_methods(result) if result.higine else "",
         f"The clinical data were {', '.join(clinical)}." * bool(clinical),
@@ -86,6 +87,7 @@ def survival_curves_figures(result: GroupedCurves, style: Style) -> list[Chart |
 
 def survival_curves_methods(result: GroupedCurves) -> str:
     groups, adjusted = result.curves.groups, ", ".join(result.curves.adjusted_for)
+    outcomes = result.settings.outcomes
     by = {"share": "cell-type share", "niche": "niche proportion"}.get(result.kind, result.kind)
     grouping = (
         f", grouped by the {by} '{' > '.join(result.labels)}' ({', '.join(groups['group'])}),"
@@ -96,7 +98,8 @@ def survival_curves_methods(result: GroupedCurves) -> str:
         "log-log intervals. Groups were compared by the log-rank test, by restricted mean survival "
         f"and by Cox hazard ratios (Efron's ties){f', adjusted for {adjusted}' * bool(adjusted)}, "
         "without correction for other groupings that were tried. Proportional hazards were checked "
-        "by the score test of Grambsch and Therneau."
+        f"by the score test of Grambsch and Therneau. Follow-up was '{outcomes.time}', and the "
+        f"event was {outcomes.event}."
     )
 
 
