@@ -19,6 +19,7 @@ SIMULATIONS = {
     "cell-ecm-equal": ("paper_studies", "equal_composition_cohort"),
     "survival": ("survival", "survival_cohort"),
     "survival-null": ("survival", "null_survival_cohort"),
+    "survival-distant": ("survival", "distant_survival_cohort"),
 }
 
 
