@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 import streamlit as st
 
@@ -11,7 +11,7 @@ from cellecm_core.analyses.classify import score_figures as class_scores
 from cellecm_core.analyses.classify.classifier_model import classifier_model
 from cellecm_core.analyses.classify.figures import first_rois
 from cellecm_core.analyses.classify.inputs import model_graphs
-from cellecm_core.analyses.classify.results import Classification
+from cellecm_core.analyses.classify.results import Classification, Unit
 from cellecm_core.analyses.classify.settings import PART_NAMES, ClassifySettings
 from cellecm_core.analyses.classify.target import Target
 from cellecm_core.analyses.graphs.figures import graph_view
@@ -37,6 +37,8 @@ def classify_controls(study: Study) -> ClassifySettings:
     preset = controls.setting(ClassifySettings, "preset", format_func=_PRESETS.__getitem__)
     with st.expander("Training details"):
         controls.setting(ClassifySettings, "folds")
+        repeats = {1, 2, 3, 5, 10, controls.current(ClassifySettings).repeats} - {"auto"}
+        controls.choice(ClassifySettings, "repeats", ["auto", *sorted(repeats)], st.select_slider)
         own = {controls.current(ClassifySettings).epochs} - {"auto"}
         epochs = ["auto", *sorted({5, 10, 20, 50, 100, 200, 500, *own})]
         controls.choice(ClassifySettings, "epochs", epochs, st.select_slider)
@@ -82,13 +84,23 @@ def preview(study: Study, settings: ClassifySettings, target: Target | None) -> 
 def score_section(result: Classification) -> None:
     alert = st.info if result.informative else st.warning
     alert(plain(result.verdict), icon=":material/insights:")
+    unit: Unit = "ROIs"
+    if result.pools_rois:
+        unit = st.segmented_control(
+            "Score",
+            get_args(Unit),
+            format_func=lambda unit: f"Score {unit}",
+            required=True,
+            label_visibility="collapsed",
+            **controls.remembered("classify_unit", unit, get_args(Unit).__contains__),
+        )
     scores, confusion, roc = st.columns([4, 3, 3], gap="medium")
     with scores:
-        show(lambda style: class_scores.score_chart(result), "class-scores")
+        show(lambda style: class_scores.score_chart(result, unit), "class-scores")
     with confusion:
-        show(lambda style: class_scores.confusion_chart(result), "confusion")
+        show(lambda style: class_scores.confusion_chart(result, unit), "confusion")
     with roc:
-        show(partial(class_scores.roc_chart, result), "roc")
+        show(partial(class_scores.roc_chart, result, unit=unit), "roc")
 
 
 def top_share_slider(place: Any, percent: float | None = None, **options: Any) -> float:
@@ -146,9 +158,7 @@ def detail_tabs(result: Classification) -> None:
                 show(partial(explanations.condition_types_chart, result, name), f"types-{number}")
     if predictions.open:
         with predictions:
-            show(partial(class_scores.prediction_chart, result), "roi-answers")
-            table = partial(class_scores.prediction_table, result.predictions, "All predictions")
-            show(table, "predictions")
+            _prediction_section(result)
     if checks.open:
         left, right = checks.columns([3, 2], gap="large")
         with left:
@@ -159,6 +169,19 @@ def detail_tabs(result: Classification) -> None:
         with training:
             curves = [fold.curve for fold in result.folds]
             show(lambda style: class_scores.loss_chart(curves, result.settings.preset), "losses")
+
+
+def _prediction_section(result: Classification) -> None:
+    left, right = st.columns([2, 1], gap="large") if result.is_calibrated else [st.container()] * 2
+    with left:
+        show(partial(class_scores.prediction_chart, result), "roi-answers")
+    if result.is_calibrated:
+        with right:
+            show(lambda style: class_scores.calibration_chart(result), "calibration")
+    table = class_scores.prediction_table
+    if result.pools_rois:
+        show(partial(table, result.subject_predictions, "Predictions by subject"), "by-subject")
+    show(partial(table, result.predictions, "All predictions"), "predictions")
 
 
 def model_section(study: Study, result: Classification | None) -> None:

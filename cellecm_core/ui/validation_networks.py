@@ -100,7 +100,9 @@ def _controls() -> tuple[str, ClassifySettings]:
         help="Each seed grows another cohort.",
         **controls.remembered("networks_seed", 0),
     )
-    return name, ClassifySettings.of(target="condition", graph=graph, noise=noise, seed=seed)
+    # One split is enough for 40 independent ROIs, and the curve trains six times over.
+    chosen = {"graph": graph, "noise": noise, "seed": seed}
+    return name, ClassifySettings.of(target="condition", repeats=1, **chosen)
 
 
 def _ranks(result: Classification, planted: Planted) -> str:

@@ -16,9 +16,9 @@ def lung_graph(lung):
 
 @pytest.fixture(scope="session")
 def lung_result(lung):
-    return classify(lung, epochs=5)
+    return classify(lung, epochs=5, repeats=1)
 
 
 @pytest.fixture(scope="session")
 def pairs_result():
-    return classify(paired_cells(subjects=24))
+    return classify(paired_cells(subjects=24), repeats=1)

@@ -28,14 +28,14 @@ def test_contacts_are_found_where_composition_is_blind(pairs_result):
 def test_all_models_share_folds_by_subject_even_when_a_subject_has_both_classes():
     study = paired_cells(rois=2)
     study = with_column(study, condition=["x", "y", "x", "x", "y", "y"] * 4)
-    predictions = classify(study, epochs=1).predictions
+    predictions = classify(study, epochs=1, repeats=1).predictions
     assert set(predictions["model"]) == {"composition", "contacts", "gnn"}
     assert (predictions.groupby("subject")["fold"].nunique() == 1).all()
     assert (predictions.groupby("fold")["true"].nunique() == 2).all()
 
 
 def test_three_classes_each_get_their_own_explanation():
-    result = classify(paired_cells(subjects=9, partners=("B", "C", "F")), epochs=5)
+    result = classify(paired_cells(subjects=9, partners=("B", "C", "F")), epochs=5, repeats=1)
     assert result.score() == 1 and result.target.n_folds == 3
     first = result.edge_types.query("rank == 1")
     assert list(first["label_a"] + first["label_b"]) == ["AB", "AC", "AF"]
@@ -44,7 +44,7 @@ def test_three_classes_each_get_their_own_explanation():
 def test_meaningless_labels_score_chance_though_a_subjects_rois_are_alike():
     studies = [paired_cells(seed, 12, 2, ("B", "C", "F", "G"), planted=False) for seed in range(4)]
     halves = np.repeat(np.arange(12) % 2, 2).astype(str)
-    results = [classify(with_column(study, condition=halves), epochs=5) for study in studies]
+    results = [classify(with_column(one, condition=halves), epochs=5, repeats=1) for one in studies]
     assert np.mean([result.score("gnn", "auroc") for result in results]) < 0.6
     assert not any(result.informative for result in results)
 
@@ -54,7 +54,7 @@ def test_a_folds_network_does_not_depend_on_its_test_rois(pairs_result):
     cells = study.cells.copy()
     tested = cells["roi"].isin(np.array(target.rois)[target.fold == 0])
     cells.loc[tested, "cell_type"] = "E"
-    changed = classify(Study.assemble("", cells, study.samples.reset_index())).folds[0]
+    changed = classify(Study.assemble("", cells, study.samples.reset_index()), repeats=1).folds[0]
     for name, array in pairs_result.folds[0].arrays.items():
         np.testing.assert_array_equal(changed.arrays[name], array)
 
@@ -107,10 +107,10 @@ def test_an_interrupted_run_resumes_after_its_finished_folds(workspace, monkeypa
             self.started += [curve["fold"]] * (len(curve["training"]) == 1)
 
     with listening(Watcher(stop_at=3)), pytest.raises(KeyboardInterrupt):
-        classify(paired_cells(), epochs=2)
+        classify(paired_cells(), epochs=2, repeats=1)
     cache.forget_memory()
     with listening(second := Watcher()):
-        classify(paired_cells(), epochs=2)
+        classify(paired_cells(), epochs=2, repeats=1)
     assert second.started == [3, 4, 5]
 
 
@@ -151,7 +151,7 @@ def test_rois_with_one_cell_or_none_are_classified(lung, preset):
     study = replace(lung, cells=cells.reset_index(drop=True))
     result = classify(study, graph="cell", preset=preset, epochs=1, trials=1, folds=2)
     assert np.isfinite(result.predictions.filter(like="p_")).all(axis=None)
-    assert len(classify_figures(result, Style(study))) == 9
+    assert len(classify_figures(result, Style(study))) == 10
 
 
 def test_parts_keep_only_their_edges_and_noise_keeps_the_composition(lung_graph):
@@ -164,7 +164,7 @@ def test_parts_keep_only_their_edges_and_noise_keeps_the_composition(lung_graph)
 
 
 def test_the_noise_curve_falls_from_certainty_to_chance():
-    table = noise_curve(paired_cells(subjects=10), epochs=1, folds=2).table
+    table = noise_curve(paired_cells(subjects=10), epochs=1, folds=2, repeats=1).table
     f1 = table[table["model"] == "gnn"].set_index("noise")["f1"]
     assert list(f1.index) == list(NOISE_LEVELS)
     assert f1[0] == 1 and f1[1] < 0.8
@@ -181,11 +181,14 @@ def test_report_figures_can_hide_every_name(pairs_result):
 
 def test_the_command_writes_the_agreed_tables(small_lung_folder, tmp_path, capsys):
     words = ["classify", str(small_lung_folder), "--out", str(tmp_path), "--epochs", "5"]
+    words += ["--repeats", "1"]
     assert main([*words, "--target", "condition"]) == 0
     assert "for composition" in capsys.readouterr().out
     for stem, columns in {
         "metrics": "model metric mean sd",
         "predictions": "model roi subject fold true predicted",
+        "subject_metrics": "model metric mean sd",
+        "subject_predictions": "model subject fold true predicted",
         "edge_types": "condition label_a label_b attribution rank",
     }.items():
         assert " ".join(pd.read_csv(tmp_path / f"{stem}.csv").columns).startswith(columns)
@@ -194,5 +197,5 @@ def test_the_command_writes_the_agreed_tables(small_lung_folder, tmp_path, capsy
 
 
 def test_disease_is_recognised_in_real_breast_tissue(real_data):
-    result = classify(load_study(real_data / "breast_mibi"), target="diseased")
+    result = classify(load_study(real_data / "breast_mibi"), target="diseased", repeats=1)
     assert result.informative and result.score() >= 0.8

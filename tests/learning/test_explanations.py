@@ -54,7 +54,7 @@ def test_abundance_alone_does_not_win():
 )
 def test_the_simulations_planted_edges_come_first(name, cohort, graph):
     study, planted = cohort(0, rois_per_condition=9), paper_studies.PLANTED[name]
-    result = classify(study, graph=graph, folds=3, epochs=10)
+    result = classify(study, graph=graph, folds=3, epochs=10, repeats=1)
     assert result.score() >= 0.9
     first = result.edge_types.query("rank == 1").set_index("condition")
     for condition, ends in planted.items():

@@ -29,7 +29,8 @@ def scored(subjects, rois_each=1, **wrong_subjects):
     truth = subject % 2
     target = Target("c", ("a", "b"), tuple(map(str, subject)), subject, truth, subject // 2 % 2)
     answers = {model: truth ^ (subject < wrong) for model, wrong in wrong_subjects.items()}
-    return score_models({model: np.eye(2)[one] for model, one in answers.items()}, target, 0)
+    by_repeat = {model: np.eye(2)[one][None] for model, one in answers.items()}
+    return score_models(by_repeat, target, target.fold[None], 0)
 
 
 def test_intervals_narrow_with_subjects_and_not_with_rois():

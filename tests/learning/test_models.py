@@ -79,7 +79,9 @@ def test_the_card_describes_the_model_and_names_no_subject(model, lung, tmp_path
 
 
 def test_a_stored_network_repeats_its_held_out_predictions(model, lung, lung_result):
-    first = replace(model, card=model.card | {"networks": model.card["networks"][:1]})
+    first = replace(
+        model, card=model.card | {"networks": model.card["networks"][:1], "sharpness": 1}
+    )
     table = predict_classes(lung, first)[lung_result.target.fold == 0]
     np.testing.assert_allclose(table.filter(like="p_"), lung_result.folds[0].probabilities, 1e-4)
     assert "flatter" in table.attrs["notes"][0]
@@ -129,7 +131,7 @@ def test_a_new_cohort_is_corrected_to_the_staining_of_the_model(model, lung):
 
 def test_a_model_needs_only_what_its_graph_holds(lung):
     for graph, study in {"cell": replace(lung, images={}), "ecm": retyped(lung, len)}.items():
-        model = classifier_model(classify(lung, graph=graph, epochs=1, folds=2))
+        model = classifier_model(classify(lung, graph=graph, epochs=1, folds=2, repeats=1))
         pd.testing.assert_frame_equal(predict_classes(study, model), predict_classes(lung, model))
 
 
@@ -155,7 +157,9 @@ def test_the_included_model_recognises_new_mice():
 
 def test_the_commands_save_and_apply_a_model(workspace, small_lung_folder, tmp_path, capsys):
     data = [str(small_lung_folder), "--out", str(tmp_path / "out")]
-    assert main(["classify", *data, "--epochs", "2", "--save-model", "lungs"]) == 0
+    assert (
+        main(["classify", *data, "--epochs", "2", "--repeats", "1", "--save-model", "lungs"]) == 0
+    )
     assert main(["predict", *data, "--model", "lungs"]) == 0
     table = pd.read_csv(tmp_path / "out" / "predictions.csv")
     assert list(table["predicted"]) == ["allergic"] * 4 + ["control"] * 4

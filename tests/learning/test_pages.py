@@ -29,13 +29,13 @@ def test_a_study_without_conditions_can_still_use_a_saved_model(save, tmp_path):
 
 def test_a_trained_model_is_shown_and_saved(save, small_lung_folder, workspace):
     saved = save(small_lung_folder)
-    saved.update(SETTINGS, {"classify.epochs": 5})
+    saved.update(SETTINGS, {"classify.epochs": 5, "classify.repeats": 1})
     page = open_page("classify", saved)
     assert labelled(page.button, "Train") and "What the network sees" in text_of(page)
-    result = classify(load_study(saved.folder), target="condition", epochs=5)
+    result = classify(load_study(saved.folder), target="condition", epochs=5, repeats=1)
     assert result.verdict in text_of(page.run())
     for name, title in {
-        "Predictions": "answer for each ROI",
+        "Predictions": "How far to trust a probability",
         "Checks": "Agreement between folds",
         "Training": "Learning curves",
     }.items():

@@ -64,7 +64,7 @@ def test_a_finished_run_shows_every_result(saved_with, brief):
     text = text_of(open_page("survival", saved))
     for title in (
         "The tissue adds",
-        "by HiGINE + stage",
+        "by HiGINE + clinical",
         "All models",
         "Risk map",
         "windows apart",

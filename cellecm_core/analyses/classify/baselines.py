@@ -7,29 +7,49 @@ import numpy as np
 from cellecm_core.analyses.classify.inputs import tissue_size
 from cellecm_core.analyses.classify.target import Target
 from cellecm_core.analyses.features.composition import edge_features, label_features
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.graph.extent import extent_of
 from cellecm_core.graph.model import RoiGraph
+
+_UM2_PER_MM2 = 1e6
 
 
 def baseline_probabilities(
-    graphs: Sequence[RoiGraph], n_types: int, target: Target
+    graphs: Sequence[RoiGraph], n_types: int, target: Target, splits: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Held-out (ROI, class) probabilities of `composition` and `contacts`."""
+    """Held-out (repeat, ROI, class) probabilities of `composition` and `contacts`."""
     shares = np.nan_to_num(label_features(graphs, n_types).value).T
+    amounts = np.hstack([shares, map_tasks(_densities, graphs)])
     contacts = (edge_features(graphs).counts / [tissue_size(graph) for graph in graphs]).T
+    models = {"composition": amounts, "contacts": np.hstack([amounts, contacts])}
     return {
-        "composition": _held_out(shares, target),
-        "contacts": _held_out(np.hstack([shares, contacts]), target),
+        name: np.array([_held_out(features, target, fold) for fold in splits])
+        for name, features in models.items()
     }
 
 
-def _held_out(features: np.ndarray, target: Target) -> np.ndarray:
+def _densities(graph: RoiGraph) -> np.ndarray:
+    """What a graph shows without its labels, and so must not count as its arrangement.
+
+    These are the cells and ECM nodes per area of tissue, the cells per area of the ROI, which falls
+    with holes, and a cell's number of neighbours.
+    """
+    left, top, right, bottom = graph.bounds_um
+    whole_um2 = (right - left) * (bottom - top)
+    tissue_um2 = extent_of(graph.xy_um, graph.bounds_um).area_um2 if whole_um2 else 0
+    counts = np.array([graph.n_cells, graph.n_nodes - graph.n_cells, graph.n_cells])
+    per_mm2 = counts * _UM2_PER_MM2 / np.maximum([tissue_um2, tissue_um2, whole_um2], 1e3)
+    return np.r_[np.sqrt(per_mm2), 2 * len(graph.edges["cell-cell"]) / max(graph.n_cells, 1)]
+
+
+def _held_out(features: np.ndarray, target: Target, fold_of: np.ndarray) -> np.ndarray:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
 
     probabilities = np.zeros((len(features), len(target.classes)))
     for fold in range(target.n_folds):
-        tested = target.fold == fold
+        tested = fold_of == fold
         regression = LogisticRegression(class_weight="balanced", max_iter=2000)
         model = make_pipeline(StandardScaler(), regression)
         model.fit(features[~tested], target.truth[~tested])

@@ -13,7 +13,9 @@ from cellecm_core.analyses.classify.settings import PART_NAMES, Architecture, Cl
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.models.matching import graphs_for_card
+from cellecm_core.models.overlap import overlap_notes
 from cellecm_core.models.store import StoredModel
+from cellecm_core.stats.calibration import sharpened
 from cellecm_core.study import Study
 
 
@@ -36,6 +38,8 @@ def classifier_model(result: Classification) -> StoredModel:
         "beats_chance": result.informative,
         "synthetic": result.synthetic,
         "data_digest": result.data_digests,
+        "training_rois": list(result.fingerprints),
+        "sharpness": result.sharpness,
     }
     arrays = {
         f"{number}/{name}": array
@@ -70,14 +74,14 @@ def predict_classes(study: Study, model: StoredModel) -> pd.DataFrame:
 
     with one_thread_per_task():
         probabilities = np.array(map_tasks(averaged, graphs, "Predicting"))
+    probabilities = sharpened(probabilities, card.get("sharpness", 1))
 
     known = {"roi": study.rois, "subject": study.design.subject.to_numpy()}
     table = pd.DataFrame(known | probability_columns(probabilities, classes))
     if empty := [graph.roi for graph in graphs if not graph.n_nodes]:
         table.loc[table["roi"].isin(empty), table.columns[2:]] = None
         notes.append(f"{len(empty)} ROIs have no nodes, and so no prediction.")
-    if card["data_digest"]["cells"] == study.digest("cells"):
-        notes.append("The model was trained on these cells, so these predictions flatter it.")
+    notes += overlap_notes(study, card, "predictions")
     if card["synthetic"] and not study.synthetic:
         notes.append("The model was trained on synthetic data, and says nothing about real tissue.")
     if not card["beats_chance"]:

@@ -11,6 +11,7 @@ from cellecm_core.analyses.classify.inputs import check_size, model_graphs
 from cellecm_core.analyses.classify.metrics import score_models
 from cellecm_core.analyses.classify.results import Classification, RoiExplanation
 from cellecm_core.analyses.classify.settings import PART_NAMES, ClassifySettings
+from cellecm_core.analyses.classify.subjects import subject_means, subject_splits, subject_target
 from cellecm_core.analyses.classify.target import Target, read_target, target_reads
 from cellecm_core.analyses.classify.training import Examples
 from cellecm_core.engine.errors import InputError, listing
@@ -18,9 +19,14 @@ from cellecm_core.engine.progress import stage
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.models.matching import graph_card
+from cellecm_core.models.overlap import fingerprints
+from cellecm_core.stats.calibration import fit_sharpness, sharpened
+from cellecm_core.stats.splits import subject_folds
 from cellecm_core.study import Study, reads
 
-_VERSION = 2
+_VERSION = 3
+# Between the seeds of repeats, so that no two seeds that a user tries share a split.
+_SEED_STRIDE = 2**31
 
 
 @step(version=_VERSION, reads=(reads.subjects, target_reads), needs=(build_graphs,))
@@ -35,16 +41,17 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
             f"'{PART_NAMES[settings.graph]}' has no edges in {listing(target.rois, 3)}. Raise the "
             "longest distances, or choose another graph."
         )
+    splits, seed = _splits(target, settings), settings.graphs.seed
     with stage("Fitting the baselines"):
-        probabilities = baseline_probabilities(graphs, len(study.cell_types), target)
+        probabilities = baseline_probabilities(graphs, len(study.cell_types), target, splits)
     with stage("Loading PyTorch"):
         from cellecm_core.analyses.classify.folds import train_folds
     examples = Examples(graphs, target.subject, target.truth, len(target.classes))
-    folds = train_folds(examples, target.fold, settings, _VERSION)
-    probabilities["gnn"] = np.empty((len(graphs), len(target.classes)))
-    for number, fold in enumerate(folds):
-        probabilities["gnn"][target.fold == number] = fold.probabilities
-    scores = score_models(probabilities, target, settings.graphs.seed)
+    folds, probabilities["gnn"] = train_folds(examples, splits, settings, _VERSION)
+    scores = score_models(probabilities, target, splits, seed)
+    subjects = subject_target(target)
+    by_subject = {model: subject_means(target, own) for model, own in probabilities.items()}
+    subject_scores = score_models(by_subject, subjects, subject_splits(target, splits), seed)
     explanations = {roi: one for fold in folds for roi, one in fold.explanations.items()}
     edge_types = EdgeTypeScores(explanations, target, graphs[0].labels)
     return Classification(
@@ -52,7 +59,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         target=target,
         predictions=_prediction_table(probabilities, target),
         metrics=scores.table,
-        verdict=scores.verdict(),
+        verdict=scores.verdict() + _subject_verdict(subject_scores.table, subjects, target),
         informative=scores.beats_chance("gnn"),
         roi_edge_types=edge_types.by_roi(),
         edge_types=edge_types.by_condition(),
@@ -63,7 +70,28 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         graph_card=graph_card(study, settings.graphs),
         synthetic=study.synthetic,
         data_digests=study.digests(),
+        subject_predictions=_prediction_table(by_subject, subjects).drop(columns="roi"),
+        subject_metrics=subject_scores.table,
+        sharpness=_sharpness(probabilities["gnn"], target),
+        fingerprints=tuple(fingerprints(study, target.rois)),
     )
+
+
+def _splits(target: Target, settings: ClassifySettings) -> np.ndarray:
+    """(repeat, ROI) folds, beginning with the target's own."""
+    seeds = settings.graphs.seed + _SEED_STRIDE * np.arange(1, settings.n_repeats, dtype=np.int64)
+    others = (subject_folds(target.subject, target.n_folds, seed, target.truth) for seed in seeds)
+    return np.array([target.fold, *others])
+
+
+def _sharpness(by_repeat: np.ndarray, target: Target) -> float:
+    return fit_sharpness(by_repeat.mean(axis=0), target.truth, target.subject)
+
+
+def _subject_verdict(metrics: pd.DataFrame, subjects: Target, target: Target) -> str:
+    f1 = metrics.set_index(["model", "metric"]).at[("gnn", "f1"), "pooled"]
+    differs = len(subjects.rois) < len(target.rois)
+    return f" By subject, the GNN's macro F1 is {f1:.2f}." * differs
 
 
 def probability_columns(probabilities: np.ndarray, classes: tuple[str, ...]) -> dict[str, object]:
@@ -78,10 +106,11 @@ def _prediction_table(probabilities: Mapping[str, np.ndarray], target: Target) -
         "fold": target.fold + 1,
         "true": np.array(target.classes)[target.truth],
     }
-    tables = [
-        pd.DataFrame({"model": model, **known, **probability_columns(values, target.classes)})
-        for model, values in probabilities.items()
-    ]
+    tables = []
+    for model, by_repeat in probabilities.items():
+        values = sharpened(by_repeat.mean(axis=0), _sharpness(by_repeat, target))
+        columns = probability_columns(values, target.classes)
+        tables.append(pd.DataFrame({"model": model, **known, **columns}))
     return pd.concat(tables, ignore_index=True)
 
 

@@ -24,14 +24,17 @@ class ClassifyOptions(ClassifySettings):
 
 
 def _tables(result: Classification) -> dict[str, pd.DataFrame]:
-    return {
+    tables = {
         "metrics": result.metrics,
         "predictions": result.predictions,
         "edge_types": result.edge_types,
         "roi_edge_types": result.roi_edge_types,
         "explanation_checks": result.checks,
         "fold_agreement": result.agreement,
+        "subject_metrics": result.subject_metrics,
+        "subject_predictions": result.subject_predictions,
     }
+    return {name: table for name, table in tables.items() if table is not None}
 
 
 def _write(study: Study, options: ClassifyOptions, out: Path) -> str:

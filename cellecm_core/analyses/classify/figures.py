@@ -29,9 +29,11 @@ def classify_figures(result: Classification, style: Style) -> list[Chart | Tissu
     scores, rois = class_scores.score_chart(result), first_rois(result.target)
     return [
         replace(scores, caption=f"{result.verdict} {scores.caption}"),
+        *([class_scores.score_chart(result, "subjects")] if result.pools_rois else []),
         class_scores.confusion_chart(result),
         class_scores.roc_chart(result, style),
         class_scores.prediction_chart(result, style),
+        *([class_scores.calibration_chart(result)] if result.is_calibrated else []),
         *([explanations.explanation_view(result, style, rois)] if style.same_tissue else []),
         *(explanations.condition_types_chart(result, one, style) for one in result.target.classes),
         explanations.checks_table(result),
@@ -58,16 +60,24 @@ def classify_methods(result: Classification) -> str:
             "within the training subjects."
         )
     noise = f" The labels of {settings.noise:.0%} of the nodes were shuffled first."
+    repeats = (
+        f" The split was made {settings.n_repeats} times, held-out probabilities were averaged, "
+        "and the first split was explained."
+    ) * (settings.n_repeats > 1)
+    calibration = (
+        " Subjects were scored by the mean over their ROIs. Reported probabilities were calibrated "
+        "by one temperature, fitted to the held-out predictions with classes weighted equally."
+    ) * result.is_calibrated
     return (
         f"{target.column} ({', '.join(target.classes)}) was predicted from the "
         f"{_PARTS[settings.graph]} of each of {len(target.rois)} ROIs of "
         f"{len(set(target.subject))} subjects, by a graph convolutional network (PyTorch "
         f"Geometric) on one-hot node labels, in {target.n_folds}-fold cross-validation by subject "
-        f"(seed {settings.graphs.seed}).{noise if settings.noise else ''} {training} Logistic "
-        f"regressions "
-        "on label shares (composition), and on those with edge-type counts per cell (contacts), "
+        f"(seed {settings.graphs.seed}).{repeats}{noise if settings.noise else ''} {training} "
+        f"Logistic regressions on label shares{' and densities' * result.is_calibrated} "
+        "(composition), and on those with edge-type counts per cell (contacts), "
         "used the same folds. Macro F1 and AUROC were computed over all held-out ROIs, with 95% "
-        "intervals from a Bayesian bootstrap of subjects. Predictions for held-out ROIs were "
+        f"intervals from a Bayesian bootstrap of subjects.{calibration} Held-out predictions were "
         "attributed to edges by Integrated Gradients (Captum) over edge weights from 0 to 1, and "
         "edge types were ranked by their attribution per edge in excess of that in other classes."
     )

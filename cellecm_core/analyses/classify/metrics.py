@@ -1,7 +1,8 @@
 """Macro F1 and AUROC with intervals over subjects, and what they say about the graph."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -43,9 +44,9 @@ class Scores:
         elif not (self.beats("gnn", "composition") or self.beats("contacts", "composition")):
             ahead = max(f1["gnn"], f1["contacts"]) > f1["composition"] + _NOTABLE_F1
             finding = (
-                "The graph scored higher than composition, but by a margin that may be luck"
+                "The graph scored higher than composition and density, by a margin that may be luck"
                 if ahead
-                else "The graph added nothing to composition"
+                else "The graph added nothing to composition and density"
             )
         elif self.beats("gnn", "contacts"):
             finding = "The graph added information, and the GNN found more than contact counts hold"
@@ -55,24 +56,29 @@ class Scores:
             finding = "The graph added information, with no clear gap between the GNN and contacts"
         return (
             f"{finding}: macro F1 is {f1['gnn']:.2f} for the GNN, {f1['contacts']:.2f} for "
-            f"contacts and {f1['composition']:.2f} for composition."
+            f"contacts and {f1['composition']:.2f} for composition and density."
         )
 
 
-def score_models(probabilities: Mapping[str, np.ndarray], target: Target, seed: int) -> Scores:
-    """From each model's held-out (ROI, class) probabilities."""
+def score_models(
+    probabilities: Mapping[str, np.ndarray], target: Target, splits: np.ndarray, seed: int
+) -> Scores:
+    """From each model's held-out (repeat, ROI, class) probabilities, and (repeat, ROI) folds."""
     weights, prior_truth, prior_probabilities = _bootstrap(target, seed)
     subject = np.unique(target.subject, return_inverse=True)[1]
     rows, accuracy = [], {}
-    for model, values in probabilities.items():
+    for model, by_repeat in probabilities.items():
+        values = by_repeat.mean(axis=0)
         right = values.argmax(axis=1) == target.truth
         accuracy[model] = np.bincount(subject, right / np.bincount(target.truth)[target.truth])
         for name, metric in METRICS.items():
-            masks = [target.fold == fold for fold in range(target.n_folds)]
-            *by_fold, pooled = (
-                metric(target.truth[mask], values[mask], np.ones((1, mask.sum())))[0]
-                for mask in [*masks, target.fold >= 0]
-            )
+            score = partial(_score, metric, target.truth)
+            pooled, repeats = score(values), pd.Series(map(score, by_repeat))
+            by_fold = [
+                score(own, split == fold)
+                for own, split in zip(by_repeat, splits, strict=True)
+                for fold in range(target.n_folds)
+            ]
             draws = metric(
                 np.concatenate([target.truth, prior_truth]),
                 np.vstack([values, prior_probabilities]),
@@ -81,9 +87,18 @@ def score_models(probabilities: Mapping[str, np.ndarray], target: Target, seed: 
             low, high = np.quantile(draws, [0.025, 0.975])
             folds = pd.Series(by_fold)
             interval = min(low, pooled), max(high, pooled)
-            rows.append((model, name, folds.mean(), folds.std(), pooled, *interval))
-    columns = ["model", "metric", "mean", "sd", "pooled", "low", "high"]
+            rows.append((model, name, folds.mean(), folds.std(), pooled, *interval, repeats.std()))
+    columns = ["model", "metric", "mean", "sd", "pooled", "low", "high", "repeat_sd"]
     return Scores(pd.DataFrame(rows, columns=columns), accuracy, seed)
+
+
+def _score(
+    metric: Callable[..., np.ndarray],
+    truth: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray | slice = np.s_[:],
+) -> float:
+    return metric(truth[rows], values[rows], np.ones((1, len(truth[rows]))))[0]
 
 
 def _bootstrap(target: Target, seed: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

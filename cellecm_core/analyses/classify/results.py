@@ -1,7 +1,7 @@
 """What classification returns. Reading it needs no torch."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from cellecm_core.analyses.classify.target import Target
 
 MODELS = ("composition", "contacts", "gnn")
 DELETED_SHARE = 0.05
+Unit = Literal["ROIs", "subjects"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +50,14 @@ class FoldResult:
 class Classification:
     """Every prediction and explanation comes from a model that never saw the ROI's subject.
 
-    predictions: model, roi, subject, fold, true, predicted, and `p_<class>` for each class.
-    metrics: model, metric; mean and sd over folds; pooled, over all held-out ROIs, with its 95%
-        interval from low to high.
+    predictions: model, roi, subject, the first repeat's fold, true, predicted, and for each class
+        `p_<class>`: the mean over repeats, calibrated.
+    metrics: model, metric; mean and sd over the folds of all repeats; pooled, of `predictions`,
+        with its 95% interval from low to high; and repeat_sd, of single repeats' pooled scores.
+    subject_predictions, subject_metrics: the same by subject. Runs of 0.1.0 have none.
+    folds: those of the first repeat, whose networks are explained and saved.
+    sharpness: the power that calibrates the GNN's probabilities.
+    fingerprints: of the ROIs, for a saved model to know them again.
     verdict: one sentence on whether the graph added anything.
     informative: whether the GNN beat chance; if not, its explanations mean nothing.
     roi_edge_types, edge_types: edge types ranked for each ROI and for each condition.
@@ -77,6 +83,27 @@ class Classification:
     graph_card: dict[str, Any]
     synthetic: bool
     data_digests: dict[str, str]
+    subject_predictions: pd.DataFrame | None = None
+    subject_metrics: pd.DataFrame | None = None
+    sharpness: float = 1.0
+    fingerprints: tuple[str, ...] = ()
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Runs of 0.1.0 are not, and their baselines lack density."""
+        return self.subject_metrics is not None
+
+    @property
+    def pools_rois(self) -> bool:
+        """Whether the scores by subject differ from those by ROI."""
+        own = self.subject_predictions
+        return own is not None and len(own) < len(self.predictions)
+
+    def scored(self, unit: Unit) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """The predictions and the metrics."""
+        if unit == "subjects":
+            return self.subject_predictions, self.subject_metrics
+        return self.predictions, self.metrics
 
     def score(self, model: str = "gnn", metric: str = "f1") -> float:
         """Over all held-out ROIs."""

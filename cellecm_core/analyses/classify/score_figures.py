@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.classify.results import Classification
+from cellecm_core.analyses.classify.results import Classification, Unit
 from cellecm_core.plotting.chart import SEQUENTIAL, Chart, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style, nth_colour, plotly_text
 
@@ -16,9 +16,14 @@ CHANCE_LINE = {"color": GREY, "width": 1, "dash": "dot"}
 _HEIGHT = 290
 
 
-def score_chart(result: Classification) -> Chart:
+def _model_names(result: Classification) -> dict[str, str]:
+    return MODEL_NAMES | ({"composition": "Composition, density"} if result.is_calibrated else {})
+
+
+def score_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
+    _, metrics = result.scored(unit)
     figure = new_figure("", "Score on held-out subjects", _HEIGHT, scattermode="group")
-    for model, rows in result.metrics.groupby("model", sort=False):
+    for model, rows in metrics.groupby("model", sort=False):
         figure.add_scatter(
             x=rows["metric"].map({"f1": "Macro F1", "auroc": "AUROC"}),
             y=rows["pooled"],
@@ -32,20 +37,22 @@ def score_chart(result: Classification) -> Chart:
             hovertemplate="%{y:.2f} (%{customdata[0]:.2f} to %{customdata[1]:.2f})",
             mode="markers+text",
             texttemplate="%{y:.2f}",
-            textposition="top center" if result.metrics["pooled"].min() == 1 else "middle right",
+            textposition="top center" if metrics["pooled"].min() == 1 else "middle right",
             textfont={"size": 11},
             marker={"size": 11, "color": MODEL_COLOURS[model]},
-            name=MODEL_NAMES[model],
+            name=_model_names(result)[model],
         )
     figure.update_layout(scattergap=0.1, yaxis_range=[0, 1.1], xaxis_showgrid=False)
     caption = (
         "Higher is better, and bars are 95% intervals over subjects; guessing gives AUROC 0.5."
     )
-    return Chart("GNN and baselines", caption, figure, result.metrics.round(4))
+    if (repeats := result.settings.n_repeats) > 1:
+        caption += f" Answers are averaged over {repeats} splits."
+    return Chart(_titled("GNN and baselines", unit), caption, figure, metrics.round(4))
 
 
-def confusion_chart(result: Classification) -> Chart:
-    rows, classes = _gnn_rows(result), list(result.target.classes)
+def confusion_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
+    rows, classes = _gnn_rows(result, unit), list(result.target.classes)
     counts = pd.crosstab(rows["true"], rows["predicted"]).reindex(
         index=classes, columns=classes, fill_value=0
     )
@@ -57,7 +64,7 @@ def confusion_chart(result: Classification) -> Chart:
         y=names,
         text=counts.to_numpy(),
         texttemplate="%{text}",
-        hovertemplate="%{y} called %{x}: %{text} ROIs (%{z:.0%})<extra></extra>",
+        hovertemplate="%{y} called %{x}: %{text} " + unit + " (%{z:.0%})<extra></extra>",
         zmin=0,
         zmax=1,
         colorscale=SEQUENTIAL,
@@ -67,9 +74,9 @@ def confusion_chart(result: Classification) -> Chart:
     )
     figure.update_xaxes(type="category", showgrid=False)
     figure.update_yaxes(type="category", showgrid=False, autorange="reversed")
-    table = counts.stack().rename("rois").reset_index()
-    caption = "Numbers are ROIs, and darker is a larger share of the row; the diagonal is right."
-    return Chart("GNN confusion", caption, figure, table)
+    table = counts.stack().rename(unit.lower()).reset_index()
+    caption = f"Numbers are {unit}, and darker is a larger share of the row; the diagonal is right."
+    return Chart(_titled("GNN confusion", unit), caption, figure, table)
 
 
 def roc_points(inside: np.ndarray, score: np.ndarray) -> pd.DataFrame:
@@ -79,13 +86,14 @@ def roc_points(inside: np.ndarray, score: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({name: called[:, rows].mean(axis=1) for name, rows in rates.items()})
 
 
-def roc_chart(result: Classification, style: Style) -> Chart:
+def roc_chart(result: Classification, style: Style, unit: Unit = "ROIs") -> Chart:
     """Each model for two classes; for more, the GNN's curve for each class against the rest."""
-    target = result.target
+    target, (predictions, _) = result.target, result.scored(unit)
     if len(target.classes) == 2:
         positive = target.classes[1]
         curves = [
-            (model, positive, MODEL_NAMES[model], MODEL_COLOURS[model]) for model in MODEL_NAMES
+            (model, positive, name, MODEL_COLOURS[model])
+            for model, name in _model_names(result).items()
         ]
         title = f"ROC for {target.column} = {positive}"
     else:
@@ -97,14 +105,14 @@ def roc_chart(result: Classification, style: Style) -> Chart:
     figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line=CHANCE_LINE)
     tables = []
     for model, one, name, colour in curves:
-        rows = result.predictions[result.predictions["model"] == model]
+        rows = predictions[predictions["model"] == model]
         points = roc_points((rows["true"] == one).to_numpy(), rows[f"p_{one}"].to_numpy())
         x, y = points.to_numpy().T
         figure.add_scatter(x=x, y=y, mode="lines", name=plotly_text(name), line_color=colour)
         tables.append(points.assign(model=model, positive=one))
     figure.update_layout(xaxis_range=[-0.02, 1.02], yaxis_range=[-0.02, 1.04])
     caption = "The nearer to the top-left corner, the better; the dotted line is guessing."
-    return Chart(title, caption, figure, pd.concat(tables, ignore_index=True))
+    return Chart(_titled(title, unit), caption, figure, pd.concat(tables, ignore_index=True))
 
 
 def prediction_chart(result: Classification, style: Style) -> Chart:
@@ -138,8 +146,41 @@ def prediction_chart(result: Classification, style: Style) -> Chart:
     middles = pd.Series(position).groupby(rows["true"].to_numpy()).mean()
     ticks = [f"ROIs that are {plotly_text(name)}" for name in middles.index]
     figure.update_xaxes(tickvals=middles.to_numpy(), ticktext=ticks, showgrid=False, zeroline=False)
-    caption = "Each bar is an ROI, judged by the network that never saw its subject."
+    caption = "Each bar is an ROI, judged by networks that never saw its subject."
     return Chart("The GNN's answer for each ROI", caption, figure, coded_rows(rows, style))
+
+
+def calibration_chart(result: Classification) -> Chart:
+    """Each class has the same total weight, as it has in the models."""
+    rows = _gnn_rows(result)
+    answers = pd.DataFrame(
+        {
+            "confidence": rows[[f"p_{name}" for name in result.target.classes]].max(axis=1),
+            "right": rows["true"] == rows["predicted"],
+        }
+    )
+    weight = 1 / rows["true"].map(rows["true"].value_counts())
+    bins = pd.qcut(answers["confidence"].rank(), np.clip(len(rows) // 12, 2, 6), duplicates="drop")
+    by_bin = weight.groupby(bins.cat.codes)
+    table = answers.mul(weight, axis=0).groupby(bins.cat.codes).sum().div(by_bin.sum(), axis=0)
+    table["rois"] = by_bin.size()
+    figure = new_figure("Probability given to the answer", "Answers that were right", 330)
+    figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line=CHANCE_LINE)
+    figure.add_scatter(
+        x=table["confidence"],
+        y=table["right"],
+        customdata=table["rois"],
+        hovertemplate="%{customdata} ROIs at %{x:.0%}: %{y:.0%} right<extra></extra>",
+        mode="lines+markers",
+        marker={"size": 10, "color": ACCENT},
+    )
+    figure.update_xaxes(range=[0.95 / len(result.target.classes), 1.02], tickformat=".0%")
+    figure.update_yaxes(range=[0, 1.04], tickformat=".0%")
+    caption = (
+        f"Each point is about {round(table['rois'].mean())} ROIs; on the dotted line, "
+        "probabilities mean what they say. They take all classes to be equally common."
+    )
+    return Chart("How far to trust a probability", caption, figure, table.round(3))
 
 
 def prediction_table(table: pd.DataFrame, title: str, style: Style) -> Chart:
@@ -148,8 +189,9 @@ def prediction_table(table: pd.DataFrame, title: str, style: Style) -> Chart:
 
 
 def coded_rows(table: pd.DataFrame, style: Style) -> pd.DataFrame:
-    rois, subjects = table["roi"].map(style.roi), table["subject"].map(style.subject)
-    return table.assign(roi=rois, subject=subjects).round(3)
+    names = {"roi": style.roi, "subject": style.subject}
+    coded = {column: table[column].map(name) for column, name in names.items() if column in table}
+    return table.assign(**coded).round(3)
 
 
 def loss_chart(curves: Iterable[Mapping[str, Any]], preset: str) -> Chart:
@@ -182,5 +224,9 @@ def loss_chart(curves: Iterable[Mapping[str, Any]], preset: str) -> Chart:
     )
 
 
-def _gnn_rows(result: Classification) -> pd.DataFrame:
-    return result.predictions[result.predictions["model"] == "gnn"]
+def _gnn_rows(result: Classification, unit: Unit = "ROIs") -> pd.DataFrame:
+    return result.scored(unit)[0].query("model == 'gnn'")
+
+
+def _titled(title: str, unit: Unit) -> str:
+    return title + ", by subject" * (unit == "subjects")

@@ -42,6 +42,13 @@ class ClassifySettings(Settings):
     folds: int = setting(
         5, "Folds", "Folds by subject; fewer where a class has fewer subjects.", low=2, high=10
     )
+    repeats: Annotated[int, Field(ge=1, le=20)] | Literal["auto"] = setting(
+        "auto",
+        "Repeats",
+        "How often the subjects are dealt into folds anew. auto is 3 for quick, and 1 for paper.",
+        metavar="N|auto",
+        before=1,
+    )
     epochs: Annotated[int, Field(ge=1, le=1000)] | Literal["auto"] = setting(
         "auto",
         "Epochs",
@@ -63,6 +70,10 @@ class ClassifySettings(Settings):
     @property
     def epoch_limit(self) -> int:
         return {"quick": 20, "paper": 100}[self.preset] if self.epochs == "auto" else self.epochs
+
+    @property
+    def n_repeats(self) -> int:
+        return {"quick": 3, "paper": 1}[self.preset] if self.repeats == "auto" else self.repeats
 
     @field_validator("graph", "preset", mode="before")
     @classmethod

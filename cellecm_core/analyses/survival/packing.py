@@ -15,6 +15,7 @@ from cellecm_core.analyses.survival.roster import Variant
 from cellecm_core.analyses.survival.settings import SurvivalSettings
 from cellecm_core.analyses.survival.staging import stage_coding
 from cellecm_core.models.matching import graph_card
+from cellecm_core.models.overlap import fingerprints
 from cellecm_core.models.store import StoredModel
 
 CARD_VERSION = 2
@@ -48,6 +49,7 @@ def pack_model(run: CrossValidation, variants: dict[str, Variant]) -> StoredMode
         ),
         "survival_format": CARD_VERSION,
         "data_digest": tissue.study.digests(),
+        "training_rois": fingerprints(tissue.study, tissue.rois),
         "synthetic": tissue.study.synthetic,
         "settings": settings.as_json(),
         "features": list(tissue.features.names),
