@@ -196,7 +196,11 @@ def test_a_dask_cluster_gives_the_same_risks(scheduler, workspace, monkeypatch):
         ({}, {"models": ["forest"]}, "choose from"),
         ({}, {"features": ["CD3"]}, "no cell column 'CD3'"),
         ({}, {"ecm_nodes": "yes"}, "needs images"),
-        ({"age": ["old", *map(str, range(39))]}, {"covariates": ["age"]}, r"old \(P001\)"),
+        (
+            {"age": ["old", *(f"word{n}" for n in range(39))]},
+            {"covariates": ["age"]},
+            "40 different values",
+        ),
     ],
 )
 def test_what_cannot_be_trained_is_refused(columns, settings, message):
