@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.errors import InputError
-from cellecm_core.io import limits
+from cellecm_core.io import limits, roles
 
 _POSITIONS = ("spatial x", "spatial y")
 
@@ -27,7 +27,7 @@ def read(path: Path) -> pd.DataFrame:
         if "Image" in data.obs and data.obs_names.str.match(r"Object \d+ in ").all():
             parts[0]["Object"] = data.obs_names.str.split().str[1].astype(int)
         if key := _spatial_key(data):
-            parts.append(pd.DataFrame(np.asarray(data.obsm[key])[:, :2], columns=_POSITIONS))
+            parts.append(pd.DataFrame(_x_then_y(data.obsm[key]), columns=_POSITIONS))
         remedy = "Keep only the markers that you need."
         limits.refuse_beyond(limits.MOST_CHANNELS, data.n_vars, "variables", path, remedy)
         if data.n_vars and "X" in data.file:
@@ -41,6 +41,13 @@ def is_synthetic(path: Path) -> bool:
     """Whether CellECM exported it from a simulated cohort."""
     with _opened(path) as data:
         return bool(data.uns.get("cellecm", {}).get("synthetic"))
+
+
+def _x_then_y(positions: Any) -> np.ndarray:
+    """A plain array is x then y. ark writes a table whose first column is centroid_y."""
+    if pair := roles.position_columns(map(str, getattr(positions, "columns", ()))):
+        positions = positions[[pair["x"], pair["y"]]]
+    return np.asarray(positions)[:, :2]
 
 
 def _spatial_key(data: Any) -> str | None:

@@ -1,8 +1,6 @@
 """Cell tables of any pipeline as one table with the columns roi, cell_id, x, y and cell_type."""
 
-import re
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -10,8 +8,9 @@ import pandas as pd
 from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.io import limits, roles, vendors
-from cellecm_core.io.delimited import MISSING, NUMBER
+from cellecm_core.io.delimited import MISSING
 from cellecm_core.io.findings import Findings, InputProblem
+from cellecm_core.io.headers import NUMBER
 from cellecm_core.io.layout import Layout
 from cellecm_core.io.mapping import (
     CELL_ROLES,
@@ -22,27 +21,25 @@ from cellecm_core.io.mapping import (
 )
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.panel import Panel
-from cellecm_core.io.tables import read_table, table_stem
-from cellecm_core.study.names import (
-    distinct,
-    find_name,
-    image_stem,
-    relabelled,
-    simple,
-    usual_spellings,
-)
+from cellecm_core.io.roi_names import ask_if_rois_overlap, file_labels, roi_names
+from cellecm_core.io.tables import Part, parts_of, read_table, table_columns, with_joined
+from cellecm_core.study.names import distinct, find_name, relabelled, simple, usual_spellings
 
 UNASSIGNED = "Unassigned"
 
 
 @dataclass
 class CellTable:
-    """`name` is for messages. x and y are in pixels unless `in_microns`."""
+    """`name` is for messages. x and y are in pixels unless `in_microns`.
+
+    uncalibrated: ROIs that are in pixels all the same.
+    """
 
     table: pd.DataFrame
     name: str
     in_microns: bool = False
     vendor: str = ""
+    uncalibrated: list[str] = field(default_factory=list)
 
 
 def read_cells(
@@ -51,31 +48,52 @@ def read_cells(
     given = roles.given_roles(options.columns)
     paths = layout.cell_tables
     name = layout.shown(paths[0]) + (f" (one of {len(paths)} tables)" if len(paths) > 1 else "")
-    table = _stacked(layout, given)
+    parts = _cell_parts(layout, given, options, findings)
+    table = _stacked(layout, parts, given)
     vendor = vendors.vendor_of(list(table))
     table = vendors.prepared(table, paths[0], options.compartment, findings)
     if vendor == "CellProfiler":
         images = read_table(layout.image_table) if layout.image_table else None
         table = vendors.cellprofiler_names(table, images, panel, findings)
+    if vendor == "histoCAT" and (layout.tiffs or layout.masks) and "roi" not in given:
+        table = vendors.without_image_hashes(table, table[SOURCE_FILE])
+    table = _with_joined_roi(table, given.get("roi", ""), parts)
     findings.choices["columns"] = [column for column in table if column != SOURCE_FILE]
     mapping = column_roles(table, name, given, bool(layout.masks), findings)
     in_microns = positions_in_microns(table, mapping, given, vendor)
     findings.roles["unit"] = "µm" if in_microns else "px"
     ask_when_unsure(table, name, mapping, given, findings)
+    if "roi" in mapping and "roi" not in given:
+        ask_if_rois_overlap(table, mapping, findings)
 
     cells = pd.DataFrame({role: table[column] for role, column in mapping.items()}, table.index)
-    cells["roi"] = _roi_names(cells.get("roi"), table[SOURCE_FILE], layout, findings)
+    cells["roi"] = roi_names(cells.get("roi"), table[SOURCE_FILE], parts, findings)
     for axis in sorted({"x", "y"} & set(mapping)):
         _require_numbers(cells[axis], mapping[axis], name)
     if "cell_id" in cells:
-        cells["cell_id"] = tidy_ids(cells["cell_id"], name)
+        cells["cell_id"] = tidy_ids(cells["cell_id"], name, options.id_offset)
     if "cell_type" in cells:
         cells["cell_type"] = tidy_types(cells["cell_type"], name, findings)
-    rest = _measurements(table, {*mapping.values(), SOURCE_FILE, roles.ROW_NAMES}, findings)
-    return CellTable(pd.concat([cells, rest], axis=1, copy=False), name, in_microns, vendor)
+    used = {*mapping.values(), SOURCE_FILE, roles.ROW_NAMES}
+    uncalibrated = _fill_from_pixels(cells, table, used, findings) if in_microns else []
+    findings.decided |= _in_words(name, findings.roles, len(parts))
+    cells = pd.concat([cells, _measurements(table, used, findings)], axis=1, copy=False)
+    return CellTable(cells, name, in_microns, vendor, uncalibrated)
 
 
-def tidy_ids(ids: pd.Series, name: str) -> pd.Series:
+def holds_cells(part: Part, among: list[Part], given: dict[str, str]) -> bool:
+    """Whether a tab has positions. Where no tab has, all are tried, so that the error says so."""
+
+    def has_positions(one: Part) -> bool:
+        columns = table_columns(*one)
+        own = (given.get(role) for role in ("x", "x_um", "x_px"))
+        named = any(find_name(name, columns) for name in filter(None, [*own, "XMin"]))
+        return named or bool(roles.position_columns(columns))
+
+    return len(among) == 1 or has_positions(part) or not any(map(has_positions, among))
+
+
+def tidy_ids(ids: pd.Series, name: str, offset: int = 0) -> pd.Series:
     """Whole numbers, as in masks, or else text."""
     if ids.isna().any():
         raise InputProblem(
@@ -84,7 +102,7 @@ def tidy_ids(ids: pd.Series, name: str) -> pd.Series:
             {"Use no cell ids": {"columns": {"cell_id": roles.NONE}}},
         )
     is_whole = ids.dtype.kind in "iu" or (ids.dtype.kind == "f" and not (ids % 1).any())
-    return ids.astype(np.int64 if is_whole else "string[pyarrow]")
+    return ids.astype(np.int64) + offset if is_whole else ids.astype("string[pyarrow]")
 
 
 def tidy_types(types: pd.Series, name: str, findings: Findings) -> pd.Series:
@@ -100,26 +118,83 @@ def tidy_types(types: pd.Series, name: str, findings: Findings) -> pd.Series:
     return relabelled(types, lambda label: spellings.get(label, label), UNASSIGNED)
 
 
-def _stacked(layout: Layout, given: dict[str, str]) -> pd.DataFrame:
+def _cell_parts(
+    layout: Layout, given: dict[str, str], options: ImportOptions, findings: Findings
+) -> dict[str, Part]:
+    """The files, and the tabs of workbooks, by their names in messages."""
+    found = {}
+    for path in layout.cell_tables:
+        parts = parts_of(path, options.sheets, findings)
+        own = [part for part in parts if holds_cells(part, parts, given)]
+        if len(own) > 1:
+            findings.note(f"Cells are from the tabs {listing(p.tab for p in own)} of {path.name}.")
+        found |= {layout.shown(path) + f" (tab {p.tab})" * (len(own) > 1): p for p in own}
+    return found
+
+
+def _with_joined_roi(table: pd.DataFrame, wanted: str, parts: dict[str, Part]) -> pd.DataFrame:
+    """For A+B. A stays as a fact about the ROI, and `file` stands for the table's own name."""
+    if "+" not in wanted or find_name(wanted, table):
+        return table
+    *outer, inner = (name.strip() for name in wanted.split("+"))
+    if "file" in outer and not find_name("file", table):
+        table = table.assign(file=file_labels(table[SOURCE_FILE], parts))
+    joined = with_joined(table, wanted)
+    spent = roles.candidates("roi", [find_name(inner, table) or ""]) * (joined is not table)
+    return joined.drop(columns=spent)
+
+
+def _fill_from_pixels(
+    cells: pd.DataFrame, table: pd.DataFrame, used: set[str], findings: Findings
+) -> list[str]:
+    """QuPath gives an image without a pixel size its own pair of columns. Returns those ROIs."""
+    if "x" not in cells or not cells["x"].hasnans:
+        return []
+    pair = roles.position_columns(c for c in table if c not in used and not roles.in_microns(c))
+    if not pair or any(table[column].dtype.kind not in "iuf" for column in pair.values()):
+        return []
+    rows = ~cells["roi"].isin(cells["roi"][cells["x"].notna()].unique())
+    for axis, column in pair.items():
+        cells[axis] = cells[axis].mask(rows, table[column])
+    used.update(pair.values())
+    if rois := list(cells["roi"][rows].unique()):
+        findings.note(f"The positions of {listing(rois)} are in pixels, from '{pair['x']}'.")
+    return rois
+
+
+def _in_words(name: str, found: dict[str, str], tables: int) -> dict[str, str]:
+    quoted = {role: f"'{column}'" for role, column in found.items()}
+    said = {
+        "Cells": name,
+        "ROI": quoted.get("roi", "each table is one" if tables > 1 else "all cells are one"),
+        "Positions": "x" in found and f"{quoted['x']} and {quoted.get('y')}, in {found['unit']}",
+        "Cell type": quoted.get("cell_type"),
+    }
+    return {title: text for title, text in said.items() if text}
+
+
+def _stacked(layout: Layout, parts: dict[str, Part], given: dict[str, str]) -> pd.DataFrame:
     """All the tables, one below the other, with columns matched by name."""
-    named = {simple(given.get(role) or "") for role in ("roi", "cell_type", "subject")}
+    wanted = [given.get(role) or "" for role in ("roi", "cell_type", "subject")]
+    named = {simple(name) for whole in wanted for name in (whole, *whole.split("+"))}
 
     def is_text(column: str) -> bool:
         labels = (roles.propose(role, [column]) for role in ("roi", "cell_type", "subject"))
         return simple(column) in {*named, "tmacore"} or any(labels)
 
-    def read(path: Path) -> pd.DataFrame:
-        table = read_table(path, is_text)
+    def read(name: str) -> pd.DataFrame:
+        path, tab = parts[name]
+        table = read_table(path, is_text, tab=tab)
         if (twin := layout.intensities.get(path.name)) and "Object" in table:
             means = read_table(twin, is_text)
             if "Object" not in means or sorted(means["Object"]) != sorted(table["Object"]):
                 raise InputError(f"{twin} and {path} list different objects. Measure both again.")
             table = table.merge(means, on="Object")
         codes = np.zeros(len(table), np.int8)
-        table[SOURCE_FILE] = pd.Categorical.from_codes(codes, [layout.shown(path)])
+        table[SOURCE_FILE] = pd.Categorical.from_codes(codes, [name])
         return table
 
-    tables = map_tasks(read, layout.cell_tables)
+    tables = map_tasks(read, list(parts))
     limits.check_cell_count(layout.root, sum(map(len, tables)))
     tables = [table for table in tables if len(table)] or tables[:1]
     if not len(tables[0]):
@@ -134,43 +209,6 @@ def _stacked(layout: Layout, given: dict[str, str]) -> pd.DataFrame:
     return stacked.astype(dict.fromkeys(stacked.select_dtypes(object), "category")).reset_index(
         drop=True
     )
-
-
-def _roi_names(
-    rois: pd.Series | None, files: pd.Series, layout: Layout, findings: Findings
-) -> pd.Series:
-    if rois is None:
-        paths = {name: layout.root / name for name in files.cat.categories}
-        stems = {name: table_stem(path).partition("--")[0] for name, path in paths.items()}
-        if len(set(stems.values())) < len(stems):
-            stems = {name: name.rpartition("/")[0] or name for name in paths}
-        if len(stems) == 1:
-            findings.note("The cell table has no ROI column, so all its cells are one ROI.")
-        ending = r"(?i)[_ .-](cell_seg_data|cells?|cell_?table|quantification|measurements)$"
-        return relabelled(files, lambda name: re.sub(ending, "", stems[name]))
-    if rois.isna().any():
-        row = rois.isna().idxmax()
-        raise InputError(
-            f"Data row {row + 1} of {files[row]} has no ROI. Fill it in, or delete the row."
-        )
-    stems = {name: image_stem(name) for name in rois.cat.categories}
-    if len(set(stems.values())) == len(stems):
-        rois = relabelled(rois, stems.__getitem__)
-    if spellings := usual_spellings(rois):
-        findings.note(f"ROI names that differ only in letter case are one: {listing(spellings)}.")
-        rois = relabelled(rois, lambda name: spellings.get(name, name))
-    if len(files.cat.categories) > 1:
-        pairs = pd.DataFrame({"roi": rois, "file": files}).drop_duplicates()
-        if len(split := pairs[pairs.duplicated("roi", keep=False)]):
-            roi = split["roi"].iloc[0]
-            names = list(split["file"][split["roi"] == roi])
-            fixes = {f"Use only {name}": {"cell_table": name} for name in names[:3]}
-            raise InputProblem(
-                f"ROI {roi} is in several tables: {listing(names)}.",
-                "Choose with --cell-table, or give --column roi=none if each table is an ROI.",
-                fixes | {"Each table is one ROI": {"columns": {"roi": roles.NONE}}},
-            )
-    return rois
 
 
 def _require_numbers(values: pd.Series, column: str, name: str) -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from cellecm_core.engine.errors import counted, listing
 from cellecm_core.io.findings import Findings, Fixes
-from cellecm_core.io.labels import rows_of
+from cellecm_core.io.labels import id_shift, rows_of, shifted_ids_problem
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.study import Study
 
@@ -13,6 +13,9 @@ _MARGIN_PX = 1.5
 _MOST_OUTSIDE = 0.02
 _HUGE_SHARE = 0.25
 _SCATTERED = 6
+# The highest labels of 8 and 16 bits. A mask that runs out of them merges cells.
+_LAST_LABELS = (255, 32_767, 65_535)
+_SMALLEST_PILE_PX, _LARGEST_CELL_PX = 16, 1000
 _USUAL_SPACING_UM = (1.5, 400)
 
 
@@ -59,18 +62,52 @@ def usable_rows(
 
 
 def check_objects(
-    objects: pd.DataFrame, shapes: dict[str, tuple[int, int]], found: Findings
+    objects: pd.DataFrame, shapes: dict[str, tuple[int, int]], measured: bool, found: Findings
 ) -> None:
-    """Objects that are background, or several cells under one label."""
+    """Objects that are background, or several cells under one label.
+
+    measured: whether the cells' positions come from these masks.
+    """
     pixels = objects["roi"].map({roi: rows * columns for roi, (rows, columns) in shapes.items()})
-    share = objects["area"] / pixels.astype(float)
-    odd = objects[(share > _HUGE_SHARE) | (objects["spread"] > _SCATTERED)]
+    is_odd = (objects["area"] / pixels.astype(float) > _HUGE_SHARE) | (
+        objects["spread"] > _SCATTERED
+    )
+    by_roi = objects[["cell_id", "area", "spread"]].groupby(objects["roi"], observed=True)
+    faults = {roi: fault for roi, own in by_roi if (fault := _mask_fault(own))}
+    for fault in dict.fromkeys(faults.values()):
+        rois = [roi for roi in faults if faults[roi] == fault]
+        fact = f"The mask of {listing(rois)} {fault}."
+        if measured and not {"merged-cells", "guesses"} & set(found.accepted):
+            found.refuse(
+                f"{fact} Export it again with a label for each cell, in 32 bits.",
+                f'Or give --leave-out "{",".join(rois[:6])}", or --accept merged-cells.',
+                {
+                    f"Leave out {counted(len(rois), 'ROI')}": {"leave_out": rois},
+                    "Use it as it is": {"accept": ["merged-cells"]},
+                },
+            )
+        else:
+            found.note(fact)
+    odd = objects[is_odd & ~objects["roi"].isin(list(faults))]
     if len(odd):
         names = listing(f"{row.cell_id} in {row.roi}" for row in odd.head(50).itertuples())
         found.note(
             f"{counted(len(odd), 'mask object')} are huge or scattered: {names}. Background must "
             "be 0, and a mask with over 65,535 cells needs 32 bits. Export such masks again."
         )
+
+
+def _mask_fault(objects: pd.DataFrame) -> str:
+    last, scattered = objects.iloc[-1], objects["spread"] > 2
+    if last["area"] < _SMALLEST_PILE_PX:
+        return ""
+    too_much = scattered.all() or last["area"] > _LARGEST_CELL_PX or last["cell_id"] in _LAST_LABELS
+    if len(objects) == 1 and too_much:
+        return "is binary: all its cells have one label"
+    piled_up = last["area"] > 4 * objects["area"].median() or scattered.iloc[-1]
+    if last["cell_id"] in _LAST_LABELS and (piled_up or scattered.mean() > 0.05):
+        return f"ran out of labels at {last['cell_id']:,.0f}, so that several cells share one"
+    return ""
 
 
 def check_study(
@@ -98,6 +135,10 @@ def check_study(
     faults = _outside_images(study, found)
     if objects is not None:
         faults = _off_masks(study, objects, has_ids, found) or faults
+        in_doubt = faults and has_ids and "misaligned" not in options.accept
+        if in_doubt and (shift := id_shift(cells, objects)):
+            found.problems.append(shifted_ids_problem("the cell table", shift))
+            return
     if faults and "misaligned" in options.accept:
         found.note(f"Accepted although misaligned: {faults[0]}")
     elif faults:

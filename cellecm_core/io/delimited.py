@@ -5,7 +5,7 @@ import gzip
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,7 +13,8 @@ import pyarrow.csv
 
 from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
-from cellecm_core.io.roles import ROW_NAMES, known_roles
+from cellecm_core.io.headers import find_header
+from cellecm_core.io.roles import ROW_NAMES
 from cellecm_core.study.names import distinct, tidy
 
 MISSING = (
@@ -33,7 +34,6 @@ MISSING = (
     "#VALUE!",
     "#NUM!",
 )
-NUMBER = re.compile(r"[-+−]?(\d[\d.,' \u00a0\u202f]*|[.,]\d+)([eE][-+]?\d+)? ?%?")
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 60
 _ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252"]
@@ -93,10 +93,14 @@ def decimal_mark(values: Iterable[str]) -> str:
     return "," if commas > points else "." if points else ""
 
 
-def find_dialect(path: Path, data: bytes, *, has_header: bool = True) -> Dialect:
+def find_dialect(
+    path: Path, data: bytes, *, has_header: bool = True, delimiter: str = ""
+) -> Dialect:
     raw_lines = data[:_HEAD_BYTES].splitlines(keepends=True)[: 2 * _HEAD_ROWS]
     lines = [line.decode(errors="replace") for line in raw_lines]
-    delimiter = _delimiter([line for line in lines if line.strip()][:_HEAD_ROWS])
+    filled = [line for line in lines if line.strip()]
+    uncommented = [line for line in filled if not line.startswith("#")] or filled
+    delimiter = delimiter or _delimiter(uncommented[:_HEAD_ROWS])
     reader = csv.reader(lines, delimiter=delimiter)
     rows = [([cell.strip() for cell in row], reader.line_num) for row in islice(reader, _HEAD_ROWS)]
     multiline = bool(rows) and rows[-1][1] > len(rows)
@@ -104,8 +108,8 @@ def find_dialect(path: Path, data: bytes, *, has_header: bool = True) -> Dialect
     if not rows:
         raise InputError(f"{path} is empty. Export it again.")
     if has_header:
-        position = _header_position([row for row, _ in rows])
-        (names, end), body = rows[position], [row for row, _ in rows[position + 1 :]]
+        names, start = find_header([row for row, _ in rows])
+        end, body = rows[start - 1][1], [row for row, _ in rows[start:]]
     else:
         names, end, body = [""] * len(rows[0][0]), 0, []
     if body and all(len(row) == len(names) + 1 for row in body[:20]):
@@ -172,11 +176,3 @@ def _delimiter(lines: list[str]) -> str:
 
     dialect = Sniffer().sniff("".join(lines[:12]), delimiters=usual)
     return dialect.delimiter if dialect and dialect.delimiter else usual[-1]
-
-
-def _header_position(rows: list[list[str]]) -> int:
-    """Titles are narrower than the table, and the header comes before the first numbers."""
-    widths = [sum(map(bool, row)) for row in rows]
-    wide = [n for n, width in enumerate(widths) if 2 * width > max(widths)]
-    wordy = takewhile(lambda n: not any(map(NUMBER.fullmatch, rows[n])), wide[1:6])
-    return max([wide[0], *wordy], key=lambda n: known_roles(rows[n]))

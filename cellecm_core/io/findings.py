@@ -31,6 +31,8 @@ class Findings:
     problems: these forbid any analysis, but still allow a preview.
     choices: for an import option or a column role, the values that the files offer.
     cell_tables: the files whose rows are the cells.
+    accepted: the findings that the user lets pass.
+    decided: each choice that affects results, in words, for the page and the methods.
     """
 
     layout: str = ""
@@ -40,6 +42,13 @@ class Findings:
     choices: dict[str, list[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
+    accepted: tuple[str, ...] = ()
+    decided: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def guessing(self) -> bool:
+        """Whether to guess as 0.1.0 did, so that its studies are the same and keep their runs."""
+        return "guesses" in self.accepted
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -47,6 +56,13 @@ class Findings:
 
     def refuse(self, question: str, flags: str, fixes: Fixes | None = None) -> None:
         self.problems.append(InputProblem(question, flags, fixes))
+
+    def ask(self, question: str, flags: str, fixes: Fixes, *, guess: str) -> None:
+        """A question that 0.1.0 answered by itself, with `guess`."""
+        if self.guessing:
+            self.note(f"{question} As in release 0.1.0, {guess}.")
+        else:
+            self.refuse(question, flags, fixes)
 
     def refuse_rois(self, message: str, rois: Iterable[str]) -> None:
         """A problem that leaving these ROIs out would settle."""

@@ -2,30 +2,33 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from cellecm_core.engine.errors import InputError
-from cellecm_core.io import hyperion, sources
+from cellecm_core.io import hyperion, pipelines, sources
+from cellecm_core.io.channel_names import ChannelNamer
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.layout import Layout
-from cellecm_core.io.panel import Panel, labelled_repeats
+from cellecm_core.io.panel import Panel
 from cellecm_core.io.tiff import TiffHeader, TiffImage, tiff_headers
 from cellecm_core.study import RoiImage
-from cellecm_core.study.names import image_stem, simple, tidy
-
-_UNNAMED = re.compile(r"(channel|ch|c)?\d+")
+from cellecm_core.study.names import image_stem
 
 
 @dataclass
 class ImageSet:
-    """By ROI: its image, the pixel size that its file states, or why it cannot be read."""
+    """By ROI: its image, the pixel size that its file states, or why it cannot be read.
+
+    origins_um: where its top left corner lies on the slide, if the file says.
+    """
 
     images: dict[str, RoiImage] = field(default_factory=dict)
     pixel_sizes_um: dict[str, float] = field(default_factory=dict)
     faults: dict[str, InputError] = field(default_factory=dict)
+    origins_um: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     def add(self, roi: str, image: RoiImage, pixel_size_um: float | None = None) -> None:
         self.images[roi] = image
@@ -40,7 +43,7 @@ class ImageSet:
             self.faults[roi] = fault
 
     def rename(self, names: dict[str, str]) -> None:
-        for entries in (self.images, self.pixel_sizes_um, self.faults):
+        for entries in (self.images, self.pixel_sizes_um, self.faults, self.origins_um):
             renamed = {names.get(roi, roi): value for roi, value in entries.items()}
             entries.clear()
             entries.update(renamed)  # type: ignore[arg-type]
@@ -60,8 +63,8 @@ def open_masks(layout: Layout) -> ImageSet:
     return masks
 
 
-def open_images(layout: Layout, panel: Panel, findings: Findings) -> ImageSet:
-    opener = _Opener(panel, findings)
+def open_images(layout: Layout, panel: Panel, names_from: str, findings: Findings) -> ImageSet:
+    opener = _Opener(ChannelNamer(panel, names_from, findings), findings)
     folders: dict[Path, list[Path]] = defaultdict(list)
     for path in layout.tiffs:
         folders[path.parent].append(path)
@@ -72,12 +75,13 @@ def open_images(layout: Layout, panel: Panel, findings: Findings) -> ImageSet:
             roi = folder.parent.name if deeper else folder.name
             opener.found.attempt(roi, partial(opener.add_channel_files, roi, paths))
         else:
-            names = [image_stem(path.name) for path in paths]
+            names = [pipelines.roi_of_image(image_stem(path.name)) for path in paths]
             for roi, path in zip(names, paths, strict=True):
                 opener.found.attempt(roi, partial(opener.add_stack, roi, path))
     # TIFFs beside raw files were made from them, and are what the masks refer to.
     for path in sorted([] if layout.tiffs else layout.hyperion, key=lambda one: one.suffix):
         opener.found.attempt(path.stem, partial(opener.add_hyperion, path))
+    opener.namer.ask_about_conflicts()
     return opener.found
 
 
@@ -105,16 +109,15 @@ def _single_plane(path: Path, rule: str) -> TiffHeader:
 
 @dataclass
 class _Opener:
-    panel: Panel
+    namer: ChannelNamer
     findings: Findings
     found: ImageSet = field(default_factory=ImageSet)
-    spellings: dict[str, str] = field(default_factory=dict)
 
     def add_stack(self, stem: str, path: Path) -> None:
         headers = tiff_headers(path)
         for number, header in enumerate(headers, 1):
             roi = f"{stem}_{number}" if len(headers) > 1 else stem
-            names = self._stack_names(path, header)
+            names = self.namer.of_stack(path, header.names, len(header.planes))
             image = TiffImage(names, header.shape, (path,) * len(names), header.planes)
             self._add(roi, image, header, path)
 
@@ -129,8 +132,8 @@ class _Opener:
                     f"are {usual[1]} x {usual[0]}. Export them all at one size."
                 )
         stems = [image_stem(path.name) for path in paths]
-        names = self._names([re.sub(f"^{re.escape(roi)}[_ -]", "", stem) for stem in stems])
-        rank = {name: position for position, name in enumerate(self.panel.names)}
+        names = self.namer.spelled([re.sub(f"^{re.escape(roi)}[_ -]", "", stem) for stem in stems])
+        rank = {name: position for position, name in enumerate(self.namer.panel.names)}
         order = sorted(range(len(names)), key=lambda n: rank.get(names[n], len(rank)))
         channels, files = (tuple(items[n] for n in order) for items in (names, paths))
         image = TiffImage(channels, usual, files, ((0, 0),) * len(files))  # type: ignore[arg-type]
@@ -147,40 +150,12 @@ class _Opener:
                 continue
             if roi in self.found.faults:
                 self.findings.note(f"{roi} is damaged in its .mcd file; {path.name} is used.")
-            pairs = zip(scan.metals, scan.channels, strict=True)
-            names = self._names([self.panel.name_of(metal) or name for metal, name in pairs])
+            names = self.namer.of_metals(path, scan.metals, scan.channels)
             self.found.add(roi, replace(scan, channels=names), scan.pixel_size_um)
 
     def _add(self, roi: str, image: TiffImage, header: TiffHeader, place: Path) -> None:
         if roi in self.found.images:
             raise InputError(f"{place} is a second image of ROI {roi}. Rename or remove one.")
         self.found.add(roi, image, header.pixel_size_um)
-
-    def _names(self, written: Sequence[str]) -> tuple[str, ...]:
-        """The panel's spelling, else the first one met, so that ROIs agree on each channel."""
-        names = [
-            self.panel.name_of(name) or self.spellings.setdefault(name.casefold(), name)
-            for name in labelled_repeats([tidy(name) for name in written], self.findings)
-        ]
-        return tuple(labelled_repeats(names, self.findings))
-
-    def _stack_names(self, path: Path, header: TiffHeader) -> tuple[str, ...]:
-        count, panel = len(header.planes), self.panel
-        if header.names and not all(_UNNAMED.fullmatch(simple(name)) for name in header.names):
-            if count != len(panel.names) or any(map(panel.name_of, header.names)):
-                return self._names(header.names)
-            self.findings.note(
-                "No channel name in the images is in the panel, so its rows name the planes."
-            )
-        if panel.path is None:
-            self.findings.note(
-                "The images do not name their channels. Add panel.csv with a row for each plane."
-            )
-            return tuple(f"Channel {number + 1}" for number in range(count))
-        if count != len(panel.names):
-            raise InputError(
-                f"{path} has {count} planes, but {panel.path.name} lists {len(panel.names)} "
-                "channels. If the image is truncated, copy it again; otherwise restore the panel, "
-                "and its 'keep' column, to what it was when the images were made."
-            )
-        return panel.names
+        if origin := getattr(header, "origin_um", None):
+            self.found.origins_um[roi] = origin

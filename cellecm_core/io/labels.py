@@ -7,7 +7,7 @@ import pandas as pd
 from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io import roles
 from cellecm_core.io.cells import tidy_ids, tidy_types
-from cellecm_core.io.findings import Findings
+from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.tables import read_table, table_columns
 from cellecm_core.study.names import matched, relabelled
 
@@ -24,13 +24,35 @@ def rows_of(cells: pd.DataFrame, other: pd.DataFrame) -> pd.Series:
     return pd.Series(known.get_indexer(wanted), cells.index)
 
 
+def id_shift(listed: pd.DataFrame, known: pd.DataFrame) -> int:
+    """1 or -1 where some ids of `listed` are not `known`, and adding that would mend them all."""
+    if listed["cell_id"].dtype.kind != "i" or known["cell_id"].dtype.kind != "i":
+        return 0
+    listed = listed.loc[listed["roi"].isin(known["roi"].unique()), ["roi", "cell_id"]]
+    if (rows_of(listed, known) >= 0).all():
+        return 0
+    moved = {shift: listed.assign(cell_id=listed["cell_id"] + shift) for shift in (1, -1)}
+    return next((shift for shift, own in moved.items() if (rows_of(own, known) >= 0).all()), 0)
+
+
+def shifted_ids_problem(name: str, shift: int) -> InputProblem:
+    return InputProblem(
+        f"The cell ids in {name} are all one {'under' if shift > 0 else 'over'} the labels of the "
+        "masks, so each cell would get its neighbour's row.",
+        f"Correct the ids, or give --id-offset={shift}.",
+        {f"{'Add' if shift > 0 else 'Subtract'} 1": {"id_offset": shift}},
+    )
+
+
 def lists_cells(path: Path) -> bool:
     return bool(roles.propose("cell_id", columns := table_columns(path))) and any(
         roles.propose("cell_type", [column]) or "cluster" in column.casefold() for column in columns
     )
 
 
-def imported_types(path: Path, cells: pd.DataFrame, findings: Findings) -> pd.Series:
+def imported_types(
+    path: Path, cells: pd.DataFrame, findings: Findings, offset: int = 0
+) -> pd.Series:
     """Each cell's type in a table of ROI, cell id and type. Never joined by row position."""
     columns = [column for column in table_columns(path) if column != roles.ROW_NAMES]
     roi, identity = roles.propose("roi", columns), roles.propose("cell_id", columns)
@@ -46,7 +68,7 @@ def imported_types(path: Path, cells: pd.DataFrame, findings: Findings) -> pd.Se
     listed = pd.DataFrame(
         {
             "roi": relabelled(table[roi], lambda name: names.get(name, name)) if roi else rois[0],
-            "cell_id": tidy_ids(table[identity], path.name),
+            "cell_id": tidy_ids(table[identity], path.name, offset),
             "cell_type": table[label],
         }
     ).drop_duplicates()
@@ -55,6 +77,8 @@ def imported_types(path: Path, cells: pd.DataFrame, findings: Findings) -> pd.Se
             f"{path.name} gives cell {twice['cell_id'].iloc[0]} of {twice['roi'].iloc[0]} two "
             "types. Keep one row for each cell."
         )
+    if not findings.guessing and (shift := id_shift(listed, cells)):
+        raise shifted_ids_problem(path.name, shift)
     rows = rows_of(cells, listed)
     if (rows < 0).all():
         raise InputError(f"No ROI and cell id in {path.name} is in the study. Check both columns.")

@@ -8,7 +8,7 @@ from os.path import commonprefix
 from pathlib import Path
 
 from cellecm_core.engine.errors import InputError, listing
-from cellecm_core.io import roles, sources
+from cellecm_core.io import pipelines, roles, sources
 from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.hyperion import is_hyperion_text
 from cellecm_core.io.options import ImportOptions
@@ -20,7 +20,6 @@ _MASK_SUFFIX = re.compile(
     re.IGNORECASE,
 )
 _UNNAMED_MASK = re.compile(r"(cell_?)?masks?|(segmentation_)?labels|segmentation", re.IGNORECASE)
-_MCMICRO_MASK = re.compile(r"(cell|nuclei|cyto)(Ring)?(Mask)?")
 _NUCLEAR = re.compile(r"nucle|feature_1|cyto", re.IGNORECASE)
 _LABELS_NAME = re.compile(r"label|type|cluster|annotation")
 _NEVER_DATA = re.compile(r"readme|licen[cs]e|synthetic|requirements|changelog|log$")
@@ -58,11 +57,13 @@ def find_layout(source: Path, options: ImportOptions, findings: Findings) -> Lay
     ]
     tiffs = [path for path in files if sources.TIFF_SUFFIX.search(path.name)]
     _sort_tiffs(layout, tiffs, options, findings)
-    if old := [path.name for path in files if path.suffix.lower() == ".xls"]:
-        findings.note(f"Old Excel files are not read: {listing(old)}. Save them as .xlsx.")
-    raw = set(layout.hyperion)
+    old = [path for path in files if findings.guessing and path.suffix.lower() in (".xls", ".xlsm")]
+    if old:
+        findings.note(f"As in release 0.1.0, not read: {listing(path.name for path in old)}.")
+    raw = {*layout.hyperion, *old}
     tables = [path for path in files if TABLE_SUFFIX.search(path.name) and path not in raw]
     _sort_tables(layout, tables, source, options, findings)
+    _confirm_masks(layout, options, findings)
     if not (layout.cell_tables or layout.tiffs or layout.hyperion or layout.masks):
         raise InputError(
             f"{source} has no cell table, images or masks. It needs cells.csv or cells.parquet, "
@@ -97,15 +98,18 @@ def _sort_tiffs(
 ) -> None:
     mask_sets: dict[str, dict[str, Path]] = defaultdict(dict)
     image_sets: dict[str, list[Path]] = defaultdict(list)
+    by_products = []
     for path in tiffs:
         *folders, name = path.parts[len(layout.root.parts) :]
         stem = sources.TIFF_SUFFIX.sub("", name)
         roi = _MASK_SUFFIX.sub("", stem)
+        if pipelines.is_by_product("/".join([*folders, stem])):
+            by_products.append(path.name)
+            continue
         mask_folders = [one for one in folders if sources.MASK_FOLDER.fullmatch(one.casefold())]
         mask_folders += [layout.root.name] * (layout.root.name.casefold() in ("mask", "masks"))
-        if mask_folders and _MCMICRO_MASK.fullmatch(stem):
-            segmenter, _, sample = folders[-1].partition("-")
-            mask_sets[f"{segmenter}-*/{stem}"][sample or segmenter] = path
+        if mask_folders and folders and (own := pipelines.mcmicro_mask(folders, stem)):
+            mask_sets[own[0]][own[1]] = path
         elif _UNNAMED_MASK.fullmatch(stem):
             mask_sets[f"*/{stem}"][path.parent.name] = path
         elif mask_folders or (roi != stem and not stem.casefold().endswith("nuclear")):
@@ -114,6 +118,8 @@ def _sort_tiffs(
         else:
             usual = [one for one in folders if sources.IMAGE_FOLDER.fullmatch(one.casefold())]
             image_sets[usual[0].casefold() if usual else ""].append(path)
+    if by_products:
+        findings.note(f"Neither images nor cell masks, and unused: {listing(by_products, 3)}.")
     if image_sets:
         # Pipelines keep crops, probabilities and exports beside the images themselves.
         best = max(
@@ -129,8 +135,24 @@ def _sort_tiffs(
         usual = ["masks"] if "masks" in usual else usual
         chosen = _choose("mask_set", [*mask_sets, roles.NONE], usual, options, findings)
         layout.masks = mask_sets.get(chosen, {})
-        if len(mask_sets) > 1 and not options.mask_set:
-            findings.note(f"Of several sets of masks, {chosen} is used. Choose with --mask-set.")
+        findings.decided["Masks"] = chosen
+
+
+def _confirm_masks(layout: Layout, options: ImportOptions, findings: Findings) -> None:
+    """A table's positions are checked against the masks. With no table, the masks are the cells."""
+    sets = findings.choices.get("mask_set", [])[:-1]
+    if len(sets) < 2 or options.mask_set:
+        return
+    used, whole = findings.decided["Masks"], [name for name in sets if not _NUCLEAR.search(name)]
+    if layout.cell_tables or len(whole) < 2:
+        findings.note(f"Of several sets of masks, {used} is used. Choose with --mask-set.")
+    else:
+        findings.ask(
+            f"Which masks hold the cells? There are {listing(whole)}.",
+            "Give --mask-set NAME.",
+            {f"Use {name}": {"mask_set": name} for name in whole[:8]},
+            guess=f"{used} is used",
+        )
 
 
 def _sort_tables(
@@ -203,7 +225,7 @@ def _cell_table_sets(
         x = roles.position_columns(columns).get("x") or min(names & {own_x, "xmin"}, default="")
         if x and not _RESULT_COLUMNS & set(columns):
             roi = simple(roles.propose("roi", columns) or "")
-            variant = stem if stem.startswith("cell_table") else stem.partition("--")[2]
+            variant = pipelines.table_variant(path, table_stem(path))
             groups[len(path.parts), path.suffix.lower(), simple(x), roi, variant].append(path)
     return {_pattern([layout.shown(path) for path in paths]): paths for paths in groups.values()}
 
@@ -221,8 +243,9 @@ def _rank(pattern: str) -> int:
         r"(^|/)cells\.(?!h5ad)",
         r"cell_table_size_normalized_cell_labels",
         r"cell_table_size_normalized",
-        r"(^|[/_])cells?\.|--\w*_cell(ring)?\.",
-        r"regionprops",
+        r"(^|[/_])cells?\.|_cell(ring)?(mask)?\.",
+        r"regionprops|merge_cell_seg_data",
+        r"(?<!rejected)_cell_seg_data",
     )
     return next(
         (n for n, one in enumerate(usual) if re.search(one, pattern.casefold())), len(usual)

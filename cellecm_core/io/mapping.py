@@ -19,6 +19,17 @@ _CONTEXT = re.compile(
 )
 _TYPE_LIKE = re.compile(r"cluster|leiden|louvain|pheno|annot|celltype|lineage|population")
 _ROLE_WORDS = {"roi": "says which ROI a cell is in", "cell_type": "holds the cell types"}
+_OF_SAMPLES = re.compile("condition|group|treatment|sex")
+
+
+def is_about_cells(column: str) -> bool:
+    """Whether the name is that of a cell's class or place, which no ROI is told apart by."""
+    name = simple(column)
+    return bool(
+        _TYPE_LIKE.search(name)
+        or roles.propose("cell_type", [column])
+        or (_CONTEXT.fullmatch(name) and not _OF_SAMPLES.fullmatch(name))
+    )
 
 
 def column_roles(
@@ -100,6 +111,8 @@ def ask_when_unsure(
         find_name(given.get("subject", ""), table) or "",
     }
     free = [c for c in table if c not in taken and not _CONTEXT.fullmatch(simple(c))]
+    if "cell_type" in mapping and "cell_type" not in given:
+        _ask_among_type_columns(table, name, mapping, found)
     for role, purpose in _ROLE_WORDS.items():
         if role in {*mapping, *given} or (role == "roi" and table[SOURCE_FILE].nunique() > 1):
             continue
@@ -113,6 +126,28 @@ def ask_when_unsure(
                 f"Give --column {role}=NAME, or --column {role}=none.",
                 fixes | {"None of them": {"columns": {role: roles.NONE}}},
             )
+
+
+def _ask_among_type_columns(
+    table: pd.DataFrame, name: str, mapping: dict[str, str], found: Findings
+) -> None:
+    """A column called cell type says so; among a phenotype and a class, either may be meant."""
+    used = mapping["cell_type"]
+    rivals = [
+        column
+        for column in roles.candidates("cell_type", table)
+        if column not in mapping.values()
+        and table[column].nunique() > 1
+        and (simple(column).startswith("celltype") or not simple(used).startswith("celltype"))
+        and not table[column].equals(table[used])
+    ]
+    if rivals:
+        found.ask(
+            f"Which column of {name} holds the cell types? It could be {listing([used, *rivals])}.",
+            "Give --column cell_type=NAME.",
+            {f"Use {column}": {"columns": {"cell_type": column}} for column in (used, *rivals)},
+            guess=f"'{used}' is used",
+        )
 
 
 def _could_be(role: str, values: pd.Series) -> bool:

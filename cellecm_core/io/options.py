@@ -1,10 +1,14 @@
 """What the user can say about how their files are read."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from cellecm_core.engine.settings import Settings, setting
 from cellecm_core.io import roles
+
+Finding = Literal[
+    "duplicates", "unplaced", "misaligned", "no-cells", "no-subject", "merged-cells", "guesses"
+]
 
 
 class ImportOptions(Settings):
@@ -15,7 +19,11 @@ class ImportOptions(Settings):
         None, "ECM markers", "Channels that show the matrix; else the panel's.", metavar="A,B"
     )
     columns: dict[str, str] = setting(
-        {}, "Columns", "Which column plays a role.", flag="--column", metavar="ROLE=NAME"
+        {},
+        "Columns",
+        "Which column plays a role; A+B joins two.",
+        flag="--column",
+        metavar="ROLE=NAME",
     )
     cell_table: str = setting(
         "", "Cell table", "Which cell table, where a folder has several.", metavar="PATTERN"
@@ -27,10 +35,31 @@ class ImportOptions(Settings):
         "", "Compartment", "Whose mean intensity to keep; else the whole cell's.", metavar="NAME"
     )
     leave_out: tuple[str, ...] = setting((), "Left out", "ROIs to leave out.", metavar="A,B")
-    accept: tuple[Literal["duplicates", "unplaced", "misaligned", "no-cells"], ...] = setting(
+    sheets: tuple[str, ...] = setting(
+        (),
+        "Sheets",
+        "The tab of a workbook, or the one of two rival files, to read. May be repeated.",
+        flag="--sheet",
+        metavar="NAME",
+        repeated=True,
+    )
+    missing: tuple[str, ...] = setting(
+        (),
+        "Missing values",
+        "Further values of the sheets that mean no value, such as age=999. May be repeated.",
+        metavar="[COLUMN=]A,B",
+        repeated=True,
+    )
+    channel_names: Literal["ask", "images", "panel"] = setting(
+        "ask", "Channel names", "Which are right, where the images and the panel disagree."
+    )
+    id_offset: int = setting(
+        0, "Id offset", "Added to the tables' cell ids to give the masks' labels.", low=-1, high=1
+    )
+    accept: tuple[Finding, ...] = setting(
         (),
         "Accepted findings",
-        "Go on despite these findings: duplicates, unplaced, misaligned, no-cells.",
+        f"Go on despite these findings: {', '.join(get_args(Finding))}.",
         metavar="A,B",
     )
 
@@ -45,6 +74,7 @@ class ImportOptions(Settings):
     def fixed(self, changes: Mapping[str, Any]) -> Self:
         """These options with a fix from the input check, which adds to earlier ones."""
         added = {
-            name: (*getattr(self, name), *changes.get(name, ())) for name in ("leave_out", "accept")
+            name: tuple(dict.fromkeys([*getattr(self, name), *changes.get(name, ())]))
+            for name in ("leave_out", "accept", "sheets", "missing")
         }
         return self.corrected({**changes, **added})

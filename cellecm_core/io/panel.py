@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellecm_core.engine.errors import InputError, listing
-from cellecm_core.io.findings import Findings
+from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.roles import propose
-from cellecm_core.io.tables import read_table
+from cellecm_core.io.tables import parts_of, read_table, table_columns
 from cellecm_core.study.names import distinct, find_name, simple
 
 _YES = re.compile(r"1([.,]0+)?(e\+?0+)?|true|t|yes|y|x|ecm|wahr|vrai|ja|oui")
@@ -30,10 +30,18 @@ class Panel:
         return next(filter(None, known), None)
 
 
-def read_panel(path: Path | None, findings: Findings) -> Panel:
+def read_panel(path: Path | None, tabs: Sequence[str], findings: Findings) -> Panel:
     if path is None:
         return Panel()
-    table = read_table(path).astype(object).fillna("")
+    parts = parts_of(path, tabs, findings)
+    parts = [part for part in parts if propose("marker", table_columns(*part))] or parts[:1]
+    if len(parts) > 1:
+        raise InputProblem(
+            f"Which tab of {path.name} is the panel? It could be {listing(p.tab for p in parts)}.",
+            "Give --sheet NAME.",
+            {f"Use {part.tab}": {"sheets": [part.tab]} for part in parts},
+        )
+    table = read_table(path, tab=parts[0].tab).astype(object).fillna("")
     name_column = propose("marker", table)
     if name_column is None:
         raise InputError(

@@ -17,7 +17,7 @@ from cellecm_core.io.layout import Layout, find_layout
 from cellecm_core.io.masks import GEOMETRY, measure_masks
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.pairing import align_rois, check_files, chosen_ecm_markers
-from cellecm_core.io.panel import read_panel
+from cellecm_core.io.panel import Panel, read_panel
 from cellecm_core.io.pixel_sizes import pixel_sizes
 from cellecm_core.io.samples import split_off_samples, with_sheets
 from cellecm_core.io.tables import table_stem
@@ -51,7 +51,7 @@ def read_source(
     source: Path, options: ImportOptions, added_sheets: Mapping[Path, bool] | None = None
 ) -> Reading:
     """`added_sheets` says of each whether its values replace those that came before."""
-    findings = Findings()
+    findings = Findings(accepted=options.accept)
     try:
         return Reading(_read(source, options, added_sheets or {}, findings), findings)
     except InputError as error:
@@ -63,8 +63,8 @@ def _read(
     source: Path, options: ImportOptions, added_sheets: Mapping[Path, bool], findings: Findings
 ) -> Study:
     layout = find_layout(source, options, findings)
-    panel = read_panel(layout.panel, findings)
-    images, masks = open_images(layout, panel, findings), open_masks(layout)
+    panel = _panel(layout, source, options, findings)
+    images, masks = open_images(layout, panel, options.channel_names, findings), open_masks(layout)
     findings.layout = _description(layout, None)
     table = read_cells(layout, panel, options, findings) if layout.cell_tables else None
     findings.layout, findings.cell_tables = _description(layout, table), list(layout.cell_tables)
@@ -79,28 +79,35 @@ def _read(
             "Or give --accept no-cells.",
             {"Use the images alone": {"accept": ["no-cells"]}},
         )
-    objects = None
+    objects, measured = None, table is None or "x" not in table.table
     if masks.images:
         objects = measure_masks(masks.images, {} if table else images.images)
         shapes = {roi: mask.shape for roi, mask in masks.images.items()}
-        checks.check_objects(objects, shapes, findings)
-    measured = table is None or "x" not in table.table
+        checks.check_objects(objects, shapes, measured, findings)
     table = _with_mask_positions(table, objects, findings) if measured else table
     assert table is not None
     cells = checks.usable_rows(table.table, table.name, options, findings)
-    cells = _with_label_tables(cells, layout, findings)
+    cells = _with_label_tables(cells, layout, options.id_offset, findings)
     rois = sorted({*cells["roi"].unique(), *images.images, *masks.images}, key=natural_key)
     if not rois:
         raise InputError(f"{source} has no cells and no readable image. Export them again.")
 
-    cells, samples = split_off_samples(cells, rois, options)
-    samples = with_sheets(samples, layout, added_sheets, source, left_out, options, findings)
-    needed = [r for r in rois if not table.in_microns or r in images.images or r in masks.images]
+    cells, samples = split_off_samples(cells, rois, options, findings)
+    samples = with_sheets(samples, cells, layout, added_sheets, source, left_out, options, findings)
+    in_pixels = [roi for roi in rois if not table.in_microns or roi in table.uncalibrated]
+    needed = sorted({*in_pixels, *images.images, *masks.images}, key=natural_key)
     in_headers = masks.pixel_sizes_um | images.pixel_sizes_um
     sizes = pixel_sizes(samples, layout.image_table, in_headers, needed, options, findings)
-    roi = cells["roi"].cat.set_categories(rois)
-    scale = 1.0 if table.in_microns else sizes[rois].to_numpy()[roi.cat.codes]
+    if findings.pixel_size_source:
+        span = dict.fromkeys(f"{size:.4g}" for size in (sizes.min(), sizes.max()))
+        findings.decided["Pixel size"] = (
+            f"{' to '.join(span)} µm, from {findings.pixel_size_source}"
+        )
+    codes = cells["roi"].cat.set_categories(rois).cat.codes.to_numpy()
+    scale = np.where(pd.Index(rois).isin(in_pixels), sizes[rois], 1.0)[codes] if in_pixels else 1.0
     cells["x_um"], cells["y_um"] = (cells.pop(axis).to_numpy(float) * scale for axis in "xy")
+    if table.vendor == "inForm" and table.in_microns and images.origins_um:
+        _count_from_corners(cells, images.origins_um, findings)
     exports = [path for path in layout.cell_tables if path.suffix == ".h5ad"]
     study = Study.assemble(
         source.name if source.is_dir() else table_stem(source),
@@ -115,7 +122,31 @@ def _read(
         findings.note(f"Left out, with an empty mask and no image: {listing(absent)}.")
     study = replace(study, masks={r: m for r, m in masks.images.items() if r not in absent})
     checks.check_study(study, None if measured else objects, "cell_id" in cells, options, findings)
-    return replace(study, notes=tuple(findings.notes))
+    return replace(study, notes=tuple(findings.notes), reading=findings.decided)
+
+
+def _panel(layout: Layout, source: Path, options: ImportOptions, findings: Findings) -> Panel:
+    try:
+        return read_panel(layout.panel, options.sheets, findings)
+    except InputError:
+        # Beside a lone table with no images, a file may be named like a panel and be anything.
+        if source.is_dir() or layout.tiffs or layout.hyperion:
+            raise
+        layout.panel = None
+        return Panel()
+
+
+def _count_from_corners(
+    cells: pd.DataFrame, origins_um: dict[str, tuple[float, float]], findings: Findings
+) -> None:
+    """inForm's positions in µm count from the slide's corner, unless someone has shifted them."""
+    axes = ["x_um", "y_um"]
+    lowest = cells.groupby("roi", observed=True)[axes].min()
+    origins = pd.DataFrame.from_dict(origins_um, "index", columns=axes).reindex(lowest.index)
+    origins = origins[(lowest > origins - 2).all(axis=1)]
+    if len(origins):
+        cells[axes] -= origins.reindex(cells["roi"], fill_value=0).to_numpy()
+        findings.decided["Origin"] = "each field's place on the slide is subtracted"
 
 
 def _description(layout: Layout, table: CellTable | None) -> str:
@@ -138,6 +169,8 @@ def _with_mask_positions(
         return CellTable(pd.DataFrame(empty), "the images", in_microns=True)
     if table is None:
         return CellTable(objects.drop(columns="spread"), "the masks")
+    if not findings.guessing and (shift := labels.id_shift(table.table, objects)):
+        raise labels.shifted_ids_problem(table.name, shift)
     rows = labels.rows_of(table.table, objects).to_numpy()
     geometry = objects[GEOMETRY[2:5]].reindex(rows).set_index(table.table.index)
     findings.note(f"{table.name} has no positions; they were measured in the masks.")
@@ -146,10 +179,12 @@ def _with_mask_positions(
     return replace(table, table=table.table.assign(**geometry))
 
 
-def _with_label_tables(cells: pd.DataFrame, layout: Layout, findings: Findings) -> pd.DataFrame:
+def _with_label_tables(
+    cells: pd.DataFrame, layout: Layout, offset: int, findings: Findings
+) -> pd.DataFrame:
     for path in layout.label_tables:
         if "cell_type" not in cells and "cell_id" in cells and labels.lists_cells(path):
-            types = labels.imported_types(path, cells, findings)
+            types = labels.imported_types(path, cells, findings, offset)
         elif "cell_type" in cells and all(map(str.isdigit, cells["cell_type"].cat.categories)):
             types = labels.named_clusters(path, cells["cell_type"])
         else:

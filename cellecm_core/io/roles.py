@@ -9,6 +9,9 @@ from cellecm_core.study.names import simple
 NONE = "none"
 ROW_NAMES = "row name"
 
+SUBJECT_WORDS = "subject|patient|mouse|animal|donor|participant|case"
+FURTHER_SUBJECT_WORDS = "rat|mice|pig|rabbit|monkey|macaque|individual|volunteer|person"
+
 _MICRONS = "(um|microns?|micromet(er|re)s?)"
 
 
@@ -39,11 +42,9 @@ _PATTERNS = {
         *("imagingphenotypeclusterid", "type"),
     ),
     "subject": (
-        *(
-            f"{word}(id|no|nr|number|name|code)?"
-            for word in ("subject", "patient", "mouse", "animal", "donor", "participant", "case")
-        ),
+        *(f"{word}(id|no|nr|number|name|code)?" for word in SUBJECT_WORDS.split("|")),
         "pid|ptid",
+        f"({FURTHER_SUBJECT_WORDS})(id|no|nr|number|name|code)?",
     ),
     "pixel_size_um": (f"(pixelsize|resolution){_MICRONS}|pixelsize|mpp|{_MICRONS}perpixel",),
     "marker": (

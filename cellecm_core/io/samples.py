@@ -7,21 +7,24 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.errors import InputError, listing
-from cellecm_core.io import roles, sources
+from cellecm_core.io import roles, sources, workbooks
+from cellecm_core.io.cells import holds_cells
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.layout import Layout
 from cellecm_core.io.mapping import CELL_ROLES
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.io.sheets import joined_sheets, read_sheet
-from cellecm_core.io.tables import read_table, table_columns, table_stem
-from cellecm_core.study.names import find_name, relabelled, simple
+from cellecm_core.io.sheets import Joining, read_sheet
+from cellecm_core.io.subjects import with_subjects
+from cellecm_core.io.tables import Part, parts_of, read_table, table_columns, table_stem
+from cellecm_core.study.names import find_name, matched, relabelled, simple
+from cellecm_core.study.values import canonical
 
 _LARGEST_SHEET_BYTES = 2_000_000
 _COMPARTMENTS = ("tissuecategory", "classifierlabel", "compartment", "parent", "analysisregion")
 
 
 def split_off_samples(
-    cells: pd.DataFrame, rois: list[str], options: ImportOptions
+    cells: pd.DataFrame, rois: list[str], options: ImportOptions, findings: Findings
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Moves columns with one value per ROI, such as the patient or an outcome, to the samples.
 
@@ -32,7 +35,10 @@ def split_off_samples(
     if not extra or not len(cells):
         return cells, samples
     given = roles.given_roles(options.columns).get("subject", "")
-    subjects = {*roles.candidates("subject", extra), find_name(given, extra)}
+    named = (find_name(name, extra) for name in (given, *given.split("+")))
+    subjects = {*roles.candidates("subject", extra), *named}
+    parts = {find_name(name, extra) for name in findings.roles.get("roi", "").split("+")}
+    moved = {}
     codes = cells["roi"].cat.codes.to_numpy()
     some_row = np.zeros(len(cells["roi"].cat.categories), int)
     some_row[codes] = np.arange(len(codes))
@@ -41,7 +47,7 @@ def split_off_samples(
         is_text = cells[column].dtype == "category"
         values = (cells[column].cat.codes if is_text else cells[column]).to_numpy()
         telling = len(present) > 1 and len(cells) >= (2 if is_text else 10) * len(present)
-        if column not in subjects and not telling and simple(column) != "id":
+        if column not in {*subjects, *parts} and not telling and simple(column) != "id":
             continue
         if all(
             np.array_equal(
@@ -58,18 +64,19 @@ def split_off_samples(
                 or roles.propose("pixel_size_um", [column])
             ):
                 name = "pixel_size_um" if roles.propose("pixel_size_um", [column]) else column
-                samples[name] = facts.set_axis(list(rows["roi"])).reindex(rois, fill_value="")
+                moved[name] = facts.set_axis(list(rows["roi"])).reindex(rois, fill_value="")
                 del cells[column]
-        elif column in subjects:
+        elif column in subjects and not (findings.problems or findings.guessing):
             raise InputError(
                 f"Cells of one ROI differ in '{column}'. An ROI belongs to one subject: give "
-                "--column roi=NAME for the column that tells the fields or cores apart."
+                f'--column "roi={column}+{findings.roles.get("roi", "file")}".'
             )
-    return cells, samples
+    return cells, pd.DataFrame(moved, samples.index)
 
 
 def with_sheets(
     samples: pd.DataFrame,
+    cells: pd.DataFrame,
     layout: Layout,
     added: Mapping[Path, bool],
     source: Path,
@@ -77,28 +84,102 @@ def with_sheets(
     options: ImportOptions,
     findings: Findings,
 ) -> pd.DataFrame:
-    given = roles.given_roles(options.columns)
+    """`samples`, indexed by ROI, with the sheets' columns and a `subject` column."""
+    given, rois = roles.given_roles(options.columns), list(samples.index)
     named = [path for path in layout.tables if sources.SHEET_NAME.search(path.name.casefold())]
     named.sort(key=lambda path: table_stem(path).casefold() != "samples")
     if source.is_dir() and not (source / "run.json").exists():  # Results look like sheets.
         named += [path for path in layout.tables if path not in named and _is_keyed(path)]
-    sheets = {path: read_sheet(path, given, findings) for path in (*named, *added)}
-    others = [
-        path for path in layout.tables if path not in sheets and path not in layout.cell_tables
-    ]
+    others = [path for path in layout.tables if path not in (*named, *layout.cell_tables)]
     if others and source.is_dir():
         findings.note(
             f"Unused tables: {listing(map(layout.shown, others), 4)}. To use one as a sample "
             "sheet, put 'samples' or 'clinical' in its name."
         )
-    required = [
-        *added,
-        *(p for p in named if source.is_dir() and table_stem(p).lower() == "samples"),
-    ]
-    samples = samples.reindex([*samples.index, *left_out], fill_value="")
-    corrections = [path for path, replaces in added.items() if replaces]
-    joined = joined_sheets(samples, sheets, required, corrections, given, findings)
-    return joined.drop(index=left_out)
+    sheets = {}
+    for path in (*named, *filter(workbooks.is_workbook, layout.cell_tables), *added):
+        # Beside a lone table, a file may be named like a sheet and be anything.
+        other, has_cells = source.is_file() and path not in added, path in layout.cell_tables
+        sheets |= _sheets_in(
+            path, given, options, findings, has_cells=has_cells, may_be_other=other
+        )
+    preferred = [p for p in sheets if {p.tab, p.path.name} & set(options.sheets)]
+    sheets = dict(sorted(sheets.items(), key=lambda item: item[0] not in preferred))
+    corrections = [part for part in sheets if added.get(part.path)]
+    samples = samples.reindex([*rois, *left_out], fill_value="")
+    joining = Joining(samples, given, corrections, preferred, findings)
+    subject = joining.join_all(sheets)
+
+    is_plain = (path for path in named if source.is_dir() and table_stem(path).lower() == "samples")
+    used = {part.path for part in sheets if part not in joining.unused}
+    required = {*added, *is_plain} - used
+    for part in joining.unused:
+        if "roi" not in given and _ask_about_cell_column(part, sheets[part], cells, findings):
+            continue
+        if part.path in required:
+            raise InputError(
+                f"No row of {part.path} belongs to this study. It needs a column 'roi' with names "
+                f"such as {listing(rois, 3)}, or a column 'patient' that the sample sheet also "
+                "has. Name another column with --column sample_roi=NAME or --column subject=NAME."
+            )
+        findings.note(f"{part.name} names no ROI or subject of this study, and is unused.")
+    samples = _without_missing(joining.samples.drop(index=left_out), options.missing, findings)
+    return with_subjects(samples, subject, rois, given, findings)
+
+
+def _sheets_in(
+    path: Path,
+    given: dict[str, str],
+    options: ImportOptions,
+    findings: Findings,
+    *,
+    has_cells: bool,
+    may_be_other: bool,
+) -> dict[Part, pd.DataFrame]:
+    try:
+        parts = parts_of(path, options.sheets, findings)
+        parts = [part for part in parts if not (has_cells and holds_cells(part, parts, given))]
+        return {part: read_sheet(part, given, findings) for part in parts}
+    except InputError as error:
+        if not may_be_other:
+            raise
+        findings.note(f"{path.name} is unused. {str(error).replace(str(path), 'It')}")
+        return {}
+
+
+def _ask_about_cell_column(
+    part: Part, sheet: pd.DataFrame, cells: pd.DataFrame, findings: Findings
+) -> bool:
+    """A sheet that names no ROI may list the values of a column that is the real ROI."""
+    keys = sheet[[*sheet.columns[:1], *roles.candidates("roi", sheet.iloc[:, 1:])]]
+    for column in cells.select_dtypes("category").columns.difference(CELL_ROLES):
+        values = set(cells[column].cat.categories[:5000])
+        if len(values) > 1 and any(2 * len(matched(keys[k], values)) > len(values) for k in keys):
+            now = findings.roles.get("roi", roles.NONE)
+            findings.ask(
+                f"{part.name} lists the values of the cells' column '{column}'. Is that the ROI?",
+                f'Give --column "roi={column}", or --column "roi={now}".',
+                {f"Use {name}": {"columns": {"roi": name}} for name in (column, now)},
+                guess="it is not",
+            )
+            return True
+    return False
+
+
+def _without_missing(
+    samples: pd.DataFrame, marks: tuple[str, ...], findings: Findings
+) -> pd.DataFrame:
+    """Each of `marks` is A,B for all columns, or COLUMN=A,B."""
+    for mark in marks:
+        name, _, typed = mark.rpartition("=")
+        if name and not find_name(name, samples):
+            raise InputError(f"No sheet has the column '{name}' of the missing values {mark}.")
+        own = samples[[find_name(name, samples)] if name else list(samples)]
+        marked = own.map(canonical).isin([canonical(text) for text in typed.split(",")])
+        samples = samples.assign(**own.mask(marked, ""))
+        where = listing(f"'{column}' ({n})" for column, n in marked.sum().items() if n)
+        findings.note(f"At your request, {typed} is missing in {where or 'no column'}.")
+    return samples
 
 
 def _is_keyed(path: Path) -> bool:
@@ -108,6 +189,6 @@ def _is_keyed(path: Path) -> bool:
     try:
         columns = table_columns(path)
         key = roles.propose("roi", columns) or roles.propose("subject", columns)
-        return key is not None and read_table(path)[key].is_unique
+        return key is not None and read_table(path)[key].dropna().is_unique
     except InputError:
         return False

@@ -1,32 +1,76 @@
 """Any table file as a DataFrame of numbers and categorical text, with blanks missing."""
 
-import csv
-import io
 import re
-import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from cellecm_core.engine.errors import InputError
-from cellecm_core.io import anndata_table, delimited, limits
-from cellecm_core.io.delimited import MISSING, NUMBER
-from cellecm_core.io.findings import decoding
-from cellecm_core.study.names import relabelled, tidy
+from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.io import anndata_table, delimited, limits, roles, workbooks
+from cellecm_core.io.delimited import MISSING
+from cellecm_core.io.findings import Findings, decoding
+from cellecm_core.io.headers import NUMBER
+from cellecm_core.study.names import find_name, relabelled, tidy
 
-TABLE_SUFFIX = re.compile(r"\.((csv|tsv|txt|tab)(\.gz)?|parquet|xlsx|h5ad)$", re.IGNORECASE)
+TABLE_SUFFIX = re.compile(r"\.((csv|tsv|txt|tab)(\.gz)?|parquet|xls[xm]?|h5ad)$", re.IGNORECASE)
 _SAMPLED_ROWS = 5000
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+(\D\d*)?") for mark in ".,"}
+
+
+class Part(NamedTuple):
+    """One table: a file, or a tab of a workbook that has several."""
+
+    path: Path
+    tab: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.path.name + f" (tab {self.tab})" * bool(self.tab)
+
+    def __str__(self) -> str:
+        return str(self.path.parent / self.name)
+
+
+def parts_of(path: Path, chosen: Sequence[str], findings: Findings) -> list[Part]:
+    """Of a workbook, the tabs that are `chosen`, or else all that Excel shows."""
+    tabs = workbooks.tabs_of(path) if workbooks.is_workbook(path) else ()
+    if len(tabs) < 2:
+        return [Part(path)]
+    findings.choices["sheets"] = [*findings.choices.get("sheets", []), *(t.name for t in tabs)]
+    used = [tab for tab in tabs if find_name(tab.name, chosen)]
+    if not used and findings.guessing:
+        used = [max(tabs, key=lambda tab: tab.filled_cells)]
+        findings.note(f"As in release 0.1.0, only the tab {used[0].name} of {path.name} is read.")
+    elif not used:
+        used = [tab for tab in tabs if not tab.hidden] or list(tabs)
+        if hidden := [tab.name for tab in tabs if tab not in used]:
+            findings.note(f"Hidden tabs of {path.name} are not read: {listing(hidden)}.")
+    return [Part(path, tab.name) for tab in used]
+
+
+def with_joined(table: pd.DataFrame, wanted: str) -> pd.DataFrame:
+    """For A+B, where both are columns, adds a column of that name which joins their values."""
+    names = [find_name(part.strip(), table) for part in wanted.split("+")]
+    if len(names) < 2 or find_name(wanted, table) or None in names:
+        return table
+    groups = table.groupby(names, observed=True, sort=False, dropna=False).ngroup()
+    firsts = table.loc[~groups.duplicated(), names].apply(lambda own: relabelled(own, str))
+    rows = firsts.astype(object).fillna("").to_numpy()
+    labels = dict(zip(groups.unique(), ("_".join(r) * all(r) for r in rows), strict=True))
+    joined = relabelled(groups, lambda group: labels[int(group)])
+    is_sheet = table[names[0]].dtype == object
+    return table.assign(**{wanted: joined.astype(object).fillna("") if is_sheet else joined})
 
 
 def table_stem(path: Path) -> str:
     return TABLE_SUFFIX.sub("", path.name)
 
 
-def table_columns(path: Path) -> list[str]:
+def table_columns(path: Path, tab: str = "") -> list[str]:
     """The column names, from the header alone."""
     with decoding(path):
         match path.suffix.lower():
@@ -36,11 +80,16 @@ def table_columns(path: Path) -> list[str]:
                 return delimited.column_names(parquet.read_schema(path).names)
             case ".h5ad":
                 return anndata_table.columns(path)
-        return delimited.find_dialect(path, _text(path, head_only=True)).names
+        data, delimiter = _text(path, tab, head_only=True)
+        return delimited.find_dialect(path, data, delimiter=delimiter).names
 
 
 def read_table(
-    path: Path, is_text: Callable[[str], bool] = lambda name: True, *, has_header: bool = True
+    path: Path,
+    is_text: Callable[[str], bool] = lambda name: True,
+    *,
+    has_header: bool = True,
+    tab: str = "",
 ) -> pd.DataFrame:
     """Columns for which `is_text` holds stay as written; others become numbers where they can."""
     decimal = "."
@@ -50,8 +99,8 @@ def read_table(
         elif path.suffix.lower() == ".parquet":
             table = _frame(_parquet(path))
         else:
-            data = _text(path)
-            dialect = delimited.find_dialect(path, data, has_header=has_header)
+            data, delimiter = _text(path, tab)
+            dialect = delimited.find_dialect(path, data, has_header=has_header, delimiter=delimiter)
             table, decimal = _frame(delimited.parse(path, data, dialect, is_text)), dialect.decimal
     table.columns = delimited.column_names(table.columns)
     for name in table:
@@ -124,23 +173,14 @@ def _parquet(path: Path) -> pa.Table:
         return file.read([name for name in flat if not name.startswith("__index_level")])
 
 
-def _text(path: Path, *, head_only: bool = False) -> bytes:
-    if path.suffix.lower() != ".xlsx":
-        return delimited.utf8_bytes(path, head_only=head_only)
-    import openpyxl
+def _text(path: Path, tab: str, *, head_only: bool = False) -> tuple[bytes, str]:
+    """With the delimiter, where that is known. Unless a tab is named, the one most like data."""
+    if not workbooks.is_workbook(path):
+        return delimited.utf8_bytes(path, head_only=head_only), ""
 
-    with zipfile.ZipFile(path) as archive:
-        size = sum(member.file_size for member in archive.filelist)
-    limits.refuse_beyond(limits.MOST_WORKBOOK_BYTES, size, "bytes", path, "Save it as CSV.")
-    with path.open("rb") as file:
-        book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-        # Workbooks often open on a cover or a legend; the data are the fullest sheet.
-        rows = max((list(sheet.values) for sheet in book.worksheets), key=_filled_cells)
-    width = max(map(len, rows), default=0)
-    text = io.StringIO()
-    csv.writer(text).writerows([*row, *[None] * (width - len(row))] for row in rows)
-    return text.getvalue().encode()
+    def likeness(one: workbooks.Tab) -> tuple[bool, int, int]:
+        names = delimited.find_dialect(path, one.text, delimiter=",").names
+        return not one.hidden, roles.known_roles(names), one.filled_cells
 
-
-def _filled_cells(rows: list[tuple[object, ...]]) -> int:
-    return sum(value is not None for row in rows for value in row)
+    tabs = [one for one in workbooks.tabs_of(path) if tab in ("", one.name)]
+    return max(tabs, key=likeness).text if tabs else b"", ","

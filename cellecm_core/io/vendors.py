@@ -6,11 +6,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.panel import Panel
 from cellecm_core.io.roles import propose
-from cellecm_core.study.names import distinct, find_name, image_stem, relabelled, simple
+from cellecm_core.study.names import (
+    distinct,
+    find_name,
+    image_stem,
+    relabelled,
+    simple,
+    without_series,
+)
 
 # A column that only this pipeline writes.
 _SIGNATURES = {
@@ -37,6 +44,7 @@ _INTENSITIES = {
 }
 # What QuPath's ROI column holds.
 _SHAPES = ("Polygon", "Geometry", "Ellipse", "Rectangle", "Points", "Area (AWT)")
+_CORE_NAME = re.compile(r"[A-Z]{1,2}-\d{1,2}|\d{1,2}-[A-Z]{1,2}")
 _WHOLE_CELL_FIRST = ("entirecell", "cell", "nucleus", "cytoplasm", "membrane")
 
 
@@ -56,8 +64,7 @@ def prepared(table: pd.DataFrame, path: Path, compartment: str, findings: Findin
     elif vendor == "inForm":
         table = _inform(table, path)
     elif vendor == "QuPath":
-        table = _only_rows(table, "Object type", "cell|detection", findings)
-        table = _qupath_cores(table)
+        table = _qupath_cores(_qupath_cells(table, findings), findings)
     elif vendor == "ark":
         table = _only_rows(table, "mask_type", "whole_cell", findings)
     if vendor in _INTENSITIES:
@@ -99,22 +106,49 @@ def _only_rows(table: pd.DataFrame, heading: str, wanted: str, findings: Finding
     kinds = relabelled(table[column], str, "blank")
     is_cell = kinds.str.fullmatch(wanted, case=False).astype(bool)
     if not is_cell.all():
-        others = listing(kinds[~is_cell].unique())
-        findings.note(f"Rows whose '{column}' is {others} are not cells, and were not read.")
+        others, count = listing(kinds[~is_cell].unique()), counted(int((~is_cell).sum()), "row")
+        findings.note(f"Skipped as not cells: {count} whose '{column}' is {others}.")
         table = table[is_cell]
     return table.drop(columns=column)
 
 
-def _qupath_cores(table: pd.DataFrame) -> pd.DataFrame:
+def without_image_hashes(table: pd.DataFrame, files: pd.Series) -> pd.DataFrame:
+    """histoCAT's ImageId is a hash that no image is named after. Its tables are."""
+    column = find_name("ImageId", table)
+    if column and table[column].cat.categories.str.fullmatch(r"\d{6,}").all():
+        one_each = (table[column].groupby(files, observed=True).nunique() == 1).all()
+        return table.drop(columns=column) if one_each else table
+    return table
+
+
+def _qupath_cells(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
+    """Beside cells, a detection is a spot within one, or a tile. Alone, it is a nucleus."""
+    for column in filter(None, (find_name(name, table) for name in ("Classification", "Class"))):
+        spots = table[column].astype("category").str.match("Subcellular (spot|cluster)", na=False)
+        if count := int(spots.sum()):
+            findings.note(f"Skipped as not cells: {counted(count, 'subcellular spot')}.")
+            table = table[~spots]
+    kinds = find_name("Object type", table)
+    has_cells = kinds and table[kinds].isin(["Cell", "cell"]).any()
+    return _only_rows(table, "Object type", "cell" if has_cells else "detection", findings)
+
+
+def _qupath_cores(table: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     """A TMA slide is one image that holds many patients."""
     if "ROI" in table and table["ROI"].isin(_SHAPES).all():
         table = table.drop(columns="ROI")
-    core, image = find_name("TMA core", table), find_name("Image", table)
+    core, image, parent = (find_name(name, table) for name in ("TMA core", "Image", "Parent"))
+    if not core and parent and not findings.guessing:
+        parents = table[parent].dropna().unique()
+        if len(parents) > 1 and all(_CORE_NAME.fullmatch(str(name)) for name in parents):
+            findings.note(f"'{parent}' names TMA cores, and each is an ROI.")
+            core = parent
     if not core or table[core].isna().all() or find_name("roi", table):
         return table
     names = relabelled(table[core], str, "no core").astype(str)
     if image and table[image].nunique() > 1:
-        names = relabelled(table[image], image_stem).astype(str) + " " + names
+        stem_of = image_stem if findings.guessing else lambda n: image_stem(without_series(n))
+        names = relabelled(table[image], stem_of).astype(str) + " " + names
     return table.assign(ROI=names.astype("category"))
 
 
@@ -155,7 +189,8 @@ def _inform(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     schemes = [name for name in table if name.casefold().startswith("phenotype")]
     if schemes and not find_name("Phenotype", table):
         parts = table[schemes].astype(object).fillna("").astype(str)
-        parts = parts.replace(r"(?i)^(others?|#N/A|.*-)$", "", regex=True)
+        # CD3- says what a cell is not. CD3+/CD8- is a phenotype.
+        parts = parts.replace(r"(?i)^(others?|#N/A|[^+]*-)$", "", regex=True)
         table = table.drop(columns=schemes).assign(Phenotype=_combined(parts, " "))
     return table
 
@@ -190,6 +225,7 @@ def _marker_means(
         chosen.setdefault(means[column]["marker"], column)
     if len(parsed) > len(chosen):
         used = listing(dict.fromkeys(means[column]["part"] for column in chosen.values()))
+        findings.decided["Marker values"] = f"means in {used}"
         findings.note(f"Marker values are the means in: {used}. Choose with --compartment.")
     markers = {column: marker for marker, column in chosen.items()}
     table = table.drop(columns=[column for column in parsed if column not in markers])

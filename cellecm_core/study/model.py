@@ -84,6 +84,7 @@ class Study:
     unused_samples: the rows of the sample sheet whose ROI has neither cells nor an image.
     masks: label images with one channel.
     notes: what the input check found; shown with the data and listed with every result.
+    reading: how the files were read: each choice that affects results, in words.
     choices, column_choices: what the user said of the sheet; `design` reads it accordingly.
     source_rows: each cell's row in the cell table as it was read, if it came from one.
     all_types: the cell types before the cohort filter, so that they keep their colours.
@@ -103,6 +104,7 @@ class Study:
     column_choices: dict[str, ColumnChoice] = field(default_factory=dict)
     source_rows: np.ndarray | None = None
     all_types: tuple[str, ...] = ()
+    reading: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def assemble(

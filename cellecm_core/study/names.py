@@ -79,6 +79,12 @@ def image_stem(name: str) -> str:
     return re.split(r"[\\/]", stem)[-1] if is_file else name
 
 
+def without_series(name: str) -> str:
+    """QuPath calls an image `A1.ome.tif - Image0`, after its file and its series."""
+    file, dash, _ = name.partition(" - ")
+    return file if dash and _IMAGE_SUFFIX.search(file) else name
+
+
 def matched(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """The known name that each name stands for, where there is no doubt.
 
@@ -86,7 +92,11 @@ def matched(names: Iterable[str], known: Iterable[str]) -> dict[str, str]:
     """
     names, known = set(names), set(known)
     found = {name: name for name in names & known}
-    spellings: list[Callable[[str], Hashable]] = [lambda name: image_stem(name).casefold(), _tokens]
+    spellings: list[Callable[[str], Hashable]] = [
+        lambda name: image_stem(name).casefold(),
+        _tokens,
+        lambda name: _tokens(without_series(name)),
+    ]
     for spelling in spellings:
         free, waiting = known - set(found.values()), names - set(found)
         targets = {spelling(name): name for name in free}
