@@ -57,8 +57,8 @@ def read_cells(
         table = vendors.cellprofiler_names(table, images, panel, findings)
     if vendor == "histoCAT" and (layout.tiffs or layout.masks) and "roi" not in given:
         table = vendors.without_image_hashes(table, table[SOURCE_FILE])
-    table = _with_joined_roi(table, given.get("roi", ""), parts)
-    findings.choices["columns"] = [column for column in table if column != SOURCE_FILE]
+    own, table = list(table), _with_joined_roi(table, given.get("roi", ""), parts)
+    findings.choices["columns"] = [c for c in dict.fromkeys([*own, *table]) if c != SOURCE_FILE]
     mapping = column_roles(table, name, given, bool(layout.masks), findings)
     in_microns = positions_in_microns(table, mapping, given, vendor)
     findings.roles["unit"] = "µm" if in_microns else "px"

@@ -18,6 +18,7 @@ from cellecm_core.report.document import Report, Section
 from cellecm_core.report.settings import FullReportSettings, ReportSettings
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
+from cellecm_core.study.statement import reading_text
 from cellecm_core.workspace.pins import pinned_figure, pins_of
 from cellecm_core.workspace.results import ready_result
 from cellecm_core.workspace.runs import Standing, runs_of
@@ -63,6 +64,7 @@ class _Builder:
         cohort = self._section(
             "Cohort", cohort_figures(Style(study, coded=self.options.codes)), self._design()
         )
+        self._add_methods("Data", filter(None, [self.code(reading_text(study))]))
         pinned = saved and self.options.pins and pins_of(saved)
         sections = [cohort, *(self._pinned(saved) if saved and pinned else self._computed())]
         methods = self._methods()

@@ -10,6 +10,7 @@ from cellecm_core.engine.errors import counted, listing
 from cellecm_core.study import Study
 from cellecm_core.study.columns import MOST_LEVELS, Column, ColumnChoice, Kind
 from cellecm_core.study.names import natural_key
+from cellecm_core.study.statement import pairing
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import edits
@@ -70,29 +71,23 @@ def _set_role(role: str, saved: SavedStudy, column: str) -> None:
 
 
 def _pairs(study: Study) -> str:
-    design = study.choosing(by=session.choices().by).design
+    design = (compared := study.choosing(by=session.choices().by)).design
     subjects = (
         f"{counted(len(design.rois), 'ROI')} of {counted(design.subject.nunique(), 'subject')}."
     )
-    if not design.by:
+    if not design.by or design.is_trend:
         return subjects
-    texts = design.column(design.by).texts
-    paired = int((texts[texts != ""].groupby(design.matched_set).nunique() > 1).sum())
+    if paired := pairing(compared):
+        return f"{subjects} {paired}."
     unit = "matched set" if study.choices.pairing else "subject"
-    if not paired:
-        return f"{subjects} No {unit} has more than one {design.by}, so comparisons are unpaired."
-    return f"{subjects} Paired, by having more than one {design.by}: {counted(paired, unit)}."
+    return f"{subjects} No {unit} has more than one {design.by}, so comparisons are unpaired."
 
 
 def _columns_table(study: Study) -> pd.DataFrame:
     def row(column: Column) -> dict[str, str]:
         levels, blank = column.levels, int((column.texts == "").sum())
         is_range = column.kind == "number" and len(levels) > MOST_LEVELS
-        unread = (
-            sorted(set(column.texts[column.numbers.isna()]) - {""})
-            if column.kind == "number"
-            else []
-        )
+        unread = sorted(set(column.texts[column.unread]))
         spelled = [*column.missing, *unread]
         return {
             "Column": column.name,

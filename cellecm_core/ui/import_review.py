@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 
+from cellecm_core.engine.errors import counted
 from cellecm_core.engine.settings import leaves
 from cellecm_core.io import roles
 from cellecm_core.io.findings import Findings, InputProblem
@@ -14,6 +15,7 @@ from cellecm_core.io.pixel_sizes import UNKNOWN
 from cellecm_core.io.reader import Reading
 from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
+from cellecm_core.study.statement import how_read
 from cellecm_core.study.suggestions import suggest_ecm_markers
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.gallery import tissue_preview
@@ -22,7 +24,7 @@ from cellecm_core.ui.open_study import UNREVIEWED
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import edits
 from cellecm_core.workspace.store import RECORD, SavedStudy
-from cellecm_core.workspace.studies import remove_study, saved_options
+from cellecm_core.workspace.studies import open_saved, remove_study, saved_options
 
 _ROLE_TITLES = {
     "x": "x (image column)",
@@ -31,6 +33,7 @@ _ROLE_TITLES = {
     "cell_id": "Cell id",
     "cell_type": "Cell type",
 }
+_JOINABLE = ("roi", "subject")
 _SETS = {"cell_table": "Cell table", "mask_set": "Masks", "compartment": "Marker compartment"}
 
 
@@ -66,6 +69,7 @@ def import_review(reading: Reading) -> None:
             if findings.pixel_size_source == UNKNOWN:
                 st.caption("Until you give the pixel size, the scale bar counts pixels.")
             tissue_preview(Style(study), roi, "preview")
+            _how_read(study if findings.problems else open_saved(saved))
 
 
 def bullets(texts: list[str] | tuple[str, ...]) -> str:
@@ -85,6 +89,12 @@ def ecm_picker(channels: list[str], study: Study | None) -> None:
         placeholder="None: the graph is cells only",
         **_bound("ecm", [name for name in chosen if name in channels]),
     )
+
+
+def _how_read(study: Study) -> None:
+    rois, subjects = counted(len(study.rois), "ROI"), study.design.subject.nunique()
+    st.markdown(f"**Read as {rois} of {counted(subjects, 'subject')}**")
+    st.caption(bullets([f"{title}: {text}" for title, text in how_read(study).items()]))
 
 
 def _bound(name: str, value: Any, changes: Any = None) -> dict[str, Any]:
@@ -163,6 +173,20 @@ def _file_sets(findings: Findings) -> None:
                 format_func=lambda value: value or "Automatic",
                 **_bound(name, chosen),
             )
+    if offered := list(dict.fromkeys([*findings.choices.get("sheets", []), *options.sheets])):
+        st.multiselect(
+            "Tabs to read",
+            offered,
+            placeholder="All that Excel shows",
+            **_bound("sheets", list(options.sheets)),
+        )
+    if options.channel_names != "ask":
+        st.selectbox(
+            "Channel names are from",
+            ["images", "panel"],
+            format_func="The {}".format,
+            **_bound("channel_names", options.channel_names),
+        )
 
 
 def _column_roles(findings: Findings) -> None:
@@ -178,6 +202,8 @@ def _column_roles(findings: Findings) -> None:
             title,
             ["", *columns],
             format_func=lambda name: name or "No column",
+            accept_new_options=role in _JOINABLE,
+            help="To join two columns, type their names as A+B." if role in _JOINABLE else None,
             **_bound(role, chosen * (chosen in columns), lambda name: assigned({stored: name})),
         )
 
@@ -215,6 +241,17 @@ def _housekeeping(findings: Findings) -> None:
         if rois := findings.choices.get("leave_out"):
             left_out = [roi for roi in options.leave_out if roi in rois]
             st.multiselect("ROIs to leave out", rois, **_bound("leave_out", left_out))
+        if options.accept:
+            st.multiselect(
+                "Accepted findings",
+                options.accept,
+                help="Take one out to be asked again. 'guesses' are those that release 0.1.0 made.",
+                **_bound("accept", list(options.accept)),
+            )
+        if options.id_offset:
+            st.number_input(
+                "Added to the cell ids", -1, 1, **_bound("id_offset", options.id_offset)
+            )
         controls.bound(
             partial(st.text_input, "Study name", max_chars=80), "study-name", saved.name, rename
         )

@@ -32,7 +32,7 @@ def samples_tab(study: Study) -> None:
             key = f"sheet-{st.session_state.get(_ADDED, 0)}"
             st.file_uploader(
                 "A row for each ROI, or for each subject",
-                ["csv", "tsv", "txt", "xlsx"],
+                ["csv", "tsv", "txt", "xlsx", "xlsm", "xls"],
                 key=key,
                 on_change=session.editing(partial(_add_sheet, key=key)),
             )

@@ -40,7 +40,10 @@ _JOB_FILES = ("study.zip", "process.json", "progress.json", "failure.json", "log
 
 def upgraded_document(name: str, entries: dict[str, Any]) -> dict[str, Any]:
     if name == "study":
-        return entries | {FIRST_SETTINGS: _OLD_DEFAULTS}
+        # What 0.1.0 guessed, and now is asked, stays as the study's runs had it.
+        options = entries.get("options", {})
+        options = options | {"accept": [*options.get("accept", []), "guesses"]}
+        return entries | {FIRST_SETTINGS: _OLD_DEFAULTS, "options": options}
     if name == "settings":
         return _settings(entries)
     if name == "analyses":
