@@ -12,6 +12,7 @@ from cellecm_core.ui.import_review import bullets, ecm_picker, import_review
 from cellecm_core.ui.open_study import UNREVIEWED, study_opener
 from cellecm_core.ui.reproduce import reproduce_reading
 from cellecm_core.ui.sample_editor import samples_tab
+from cellecm_core.ui.staining_tab import staining_tab
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace.store import RECORD
 from cellecm_core.workspace.studies import read_saved
@@ -33,11 +34,11 @@ if to_review:
     import_review(to_review)
     st.stop()
 
-# Edits are to the whole study; only the overview follows the cohort filter.
-study = heading("What did I load, and was it read correctly?", filtered=False)
-names = ["Overview", "Cell types", "Samples", "Design", "Files and columns"]
+# Edits are to the whole study; only the overview and the staining follow the cohort filter.
+study = heading("What did I load, was it read correctly, and is the staining even?", filtered=False)
+names = ["Overview", "Staining", "Cell types", "Samples", "Design", "Files and columns"]
 tab_key = session.key("data-tab")
-first, types, samples, design, files = st.tabs(names, key=tab_key, on_change="rerun")
+first, staining, types, samples, design, files = st.tabs(names, key=tab_key, on_change="rerun")
 if not files.open:
     with st.sidebar:
         ecm_picker(list(study.channels), study)
@@ -58,6 +59,9 @@ if first.open:
                 st.markdown(bullets(cohort.notes))
         overview(cohort)
         reproduce_reading()
+elif staining.open:
+    with staining:
+        staining_tab(session.study())
 elif types.open:
     with types:
         cell_types_tab(study)

@@ -6,13 +6,14 @@ import time
 import tomllib
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from tqdm import tqdm
 
 from cellecm_core.analyses.declaration import Analysis
+from cellecm_core.analyses.staining.notes import matrix_notes
 from cellecm_core.engine.atomic import filling, write_json
 from cellecm_core.engine.cluster import dask_cluster
 from cellecm_core.engine.errors import InputError
@@ -20,6 +21,7 @@ from cellecm_core.engine.flags import add_flags, given_values
 from cellecm_core.engine.progress import Listener, listening, stage
 from cellecm_core.engine.settings import Settings, leaves
 from cellecm_core.engine.versions import versions
+from cellecm_core.graph.clusters import ecm_clusters
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
@@ -101,6 +103,15 @@ class AnalysisCommand(Generic[S]):
             for note in study.notes:
                 print(f"Note: {note}", file=sys.stderr)
             summary = self.run(study, settings, out, saved if saved.exists else None)
+            # Only of clusters that the command made: some never look at the matrix.
+            if (
+                study.has_ecm
+                and "scaling" in settings.flat()
+                and ecm_clusters.cached(study, settings)
+            ):
+                notes = matrix_notes(study, settings)
+                print(*(f"Note: {note}\n" for note in notes), sep="", end="", file=sys.stderr)
+                study = replace(study, notes=(*study.notes, *notes))
             given = ImportOptions(**options).changed()
             more = self.provenance(study, settings)
             write_run_record(out, study, settings, terminal, import_options=given, **more)

@@ -53,3 +53,13 @@ def faulty_lung(
         images[roi] = ArrayImage(image.channels, shape, pixels.astype(np.float32))
         truth[roi] = np.argmax([block_means(matrix == kind, 5) for kind in range(4)], axis=0)
     return replace(study, images=images), truth
+
+
+def restained(study: Study, rois: Collection[str], gain: float) -> Study:
+    """Any study, with the images of those ROIs multiplied by `gain` and held in memory."""
+    images = dict(study.images)
+    for roi in rois:
+        image = images[roi]
+        pixels = image.read(image.channels) * np.float32(gain)
+        images[roi] = ArrayImage(image.channels, image.shape, pixels)
+    return replace(study, images=images)

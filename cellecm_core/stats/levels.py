@@ -9,6 +9,8 @@ import numpy as np
 _TIGHT_FLOOR = 0.09
 _OFFSET_SPREADS = 2.5
 _EMPTY = 8
+# The share of values within a third of an SD of a split: 0.26 at the peak of a bell.
+_CROWDED = 0.18
 _SHARES = np.array([0.02, 0.1, 0.9, 0.99])
 
 
@@ -86,6 +88,22 @@ def members_of(units: Sequence[str]) -> list[np.ndarray]:
     """The positions of each distinct value, in order of first appearance."""
     names = np.array(units, object)
     return [np.flatnonzero(names == unit) for unit in dict.fromkeys(units)]
+
+
+def positive_threshold(values: np.ndarray) -> float:
+    """The value that parts positive from negative cells, for values of 0 and more."""
+    # Square roots even out the spread of dim and bright cells.
+    roots = np.sqrt(values)
+    split, reach = otsu_threshold(roots), roots.std() / 3
+    low, middle = np.percentile(roots, [16, 50])
+    if np.mean(np.abs(roots - split) < reach) > _CROWDED and low > 0:
+        # The split cuts through a single population, so only what stands out of it is positive.
+        return float(max(split, middle + 3 * (middle - low)) ** 2)
+    if not len(negative := values[roots <= split]):
+        return split**2
+    # Where negative cells have next to nothing, as in mass cytometry, far less is positive.
+    middle, upper = np.percentile(negative, [50, 84])
+    return float(np.clip(middle + 5 * (upper - middle), split**2 / 4, split**2))
 
 
 def otsu_threshold(values: np.ndarray) -> float:

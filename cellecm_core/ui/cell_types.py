@@ -1,4 +1,4 @@
-"""Making and editing cell types: cluster, gate, import, then rename, merge and mark."""
+"""Making and editing cell types: signatures, cluster, gate, import, then rename, merge and mark."""
 
 import tempfile
 from functools import partial
@@ -11,15 +11,11 @@ import streamlit as st
 from cellecm_core.analyses.cell_types import clustering as cell_typing
 from cellecm_core.analyses.cell_types import figures
 from cellecm_core.analyses.cell_types.clustering import TypingSettings
-from cellecm_core.analyses.cell_types.markers import (
-    lineage_markers,
-    measurements,
-    with_marker_values,
-)
+from cellecm_core.analyses.cell_types.markers import all_measures, lineage_markers
 from cellecm_core.engine.digests import array_digest
-from cellecm_core.engine.errors import InputError, counted, listing
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io.findings import Findings
-from cellecm_core.io.labels import imported_types, rows_of
+from cellecm_core.io.labels import imported_types
 from cellecm_core.io.uploads import store_uploads
 from cellecm_core.plotting.style import Style
 from cellecm_core.study import UNTYPED, Study
@@ -27,9 +23,12 @@ from cellecm_core.study.suggestions import suggest_immune_types
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.gallery import tissue_preview
+from cellecm_core.ui.gate_tool import gate_tool
 from cellecm_core.ui.graph_controls import roi_picker
 from cellecm_core.ui.import_review import bullets
 from cellecm_core.ui.names import name_inputs
+from cellecm_core.ui.new_types import REVIEW, TOOL, store_and_review
+from cellecm_core.ui.signature_tool import signature_tool
 from cellecm_core.ui.tables import Cells, edited_table
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import edits
@@ -38,7 +37,7 @@ from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import NAMES
 from cellecm_core.workspace.studies import read_saved
 
-_EDIT, _GROUPS, _CLUSTER, _GATE, _IMPORT = "Rename and merge", "Groups", "Cluster", "Gate", "Import"
+_SIGNATURES, _CLUSTER, _GATE, _IMPORT, _GROUPS = "Signatures", "Cluster", "Gate", "Import", "Groups"
 _NAMES_ACROSS = 4
 
 
@@ -46,41 +45,28 @@ def cell_types_tab(study: Study) -> None:
     if not len(study.cells):
         st.info("There are no cells yet. Add masks or a cell table to the folder.")
         return
-    key = session.key("typing-tool")
-    has_values = bool(measurements(study) or (study.masks and study.images))
+    key = session.key(TOOL)
+    has_values = bool(all_measures(study))
     st.session_state.setdefault(
-        key, _CLUSTER if has_values and study.cell_types == (UNTYPED,) else _EDIT
+        key, _SIGNATURES if has_values and study.cell_types == (UNTYPED,) else REVIEW
     )
     with st.container(horizontal=True, vertical_alignment="center"):
-        tools = [_EDIT, _GROUPS, _CLUSTER, _GATE, _IMPORT]
+        tools = [_SIGNATURES, _CLUSTER, _GATE, _IMPORT, REVIEW, _GROUPS]
         tool = st.segmented_control(
             "Tool", tools, key=key, required=True, label_visibility="collapsed"
         )
         (roi,) = roi_picker(study, second=False)
 
-    if tool == _EDIT:
+    if tool == REVIEW:
         _rename(study, roi)
     elif tool == _GROUPS:
         _groups(study)
     elif tool == _IMPORT:
         _import(study)
     elif has_values:
-        (_cluster if tool == _CLUSTER else _gate)(with_marker_values(study), roi)
+        {_SIGNATURES: signature_tool, _CLUSTER: _cluster, _GATE: gate_tool}[tool](study, roi)
     else:
         st.info("This needs marker values: columns in the cell table, or masks and images.")
-
-
-def _store_and_review(saved: SavedStudy, study: Study, types: pd.Series, what: str) -> None:
-    """A whole new set of types for the cells of `study`, as it was on screen."""
-
-    def for_cells_of(now: Study) -> pd.Series:
-        rows = rows_of(now.cells, study.cells).to_numpy()
-        if (rows < 0).any():
-            raise InputError("The cells changed in another tab, so nothing was stored. Try again.")
-        return types.iloc[rows].set_axis(now.cells.index)
-
-    edits.set_types(saved, what, for_cells_of, anew=True)
-    st.session_state[session.key("typing-tool")] = _EDIT
 
 
 def _rename(study: Study, roi: str) -> None:
@@ -157,12 +143,14 @@ def _cluster(study: Study, roi: str) -> None:
     saved = session.saved_study()
     wide, narrow = st.columns([3, 1], gap="large")
     with wide:
-        offered, usual = measurements(study), lineage_markers(study)
+        offered, usual = all_measures(study), lineage_markers(study)
         markers = controls.choices(TypingSettings, "markers", offered, usual)
     with narrow:
         count = controls.setting(TypingSettings, "clusters")
     with st.spinner("Clustering cells"):
         clusters = cell_typing.cluster_cells(study, markers=markers, clusters=count)
+    for note in clusters.notes:
+        st.info(plain(note))
     style = Style(study)
     left, right = st.columns(2, gap="large")
     with left:
@@ -184,88 +172,9 @@ def _cluster(study: Study, roi: str) -> None:
         what = f"made {len(clusters.labels)} k-means clusters on {listing(clusters.markers, 50)}"
         # The button may be handled before the name that was typed just before the click.
         names = {one: st.session_state[session.key(f"{result}-{one}")] for one in clusters.labels}
-        _store_and_review(own, study, clusters.types(names), what)
+        store_and_review(own, study, clusters.types(names), what)
 
     st.button("Use as cell types", type="primary", on_click=session.editing(use))
-
-
-def _gate(study: Study, roi: str) -> None:
-    usual = lineage_markers(study)
-    offered = list(dict.fromkeys([*usual, *measurements(study)]))
-    first, second, third = st.columns([1, 2, 1], vertical_alignment="bottom")
-    marker = first.selectbox(
-        "Marker", offered, **controls.remembered("gate_marker", offered[0], offered.__contains__)
-    )
-    chosen = second.multiselect(
-        "Among", [*study.cell_types, *study.type_groups], placeholder="All cells"
-    )
-    among = chosen or study.cell_types
-    above = (
-        third.segmented_control("Keep", ["Above", "Below"], default="Above", required=True)
-        == "Above"
-    )
-    values = study.cells[marker].to_numpy(float)
-    values = values[np.isfinite(values)]
-    if not len(values) or values.min() == values.max():
-        st.info(plain(f"{marker} is the same in every cell."))
-        return
-    low, high = float(values.min()), float(np.percentile(values, 99.8))
-    high = high if high > low else float(values.max())
-    threshold = st.slider(
-        "Threshold",
-        low,
-        high,
-        min(cell_typing.suggest_threshold(values), high),
-        (high - low) / 400,
-        "%.4g",
-        key=session.key(f"threshold-{marker}"),
-    )
-    passing, style = (
-        cell_typing.passes_gate(study, marker, threshold, among, above=above),
-        Style(study),
-    )
-    left, right = st.columns(2, gap="large")
-    with left:
-        show(
-            lambda s: figures.gate_histogram(s, marker, among, threshold, (low, high), above=above),
-            "gate-histogram",
-            style=style,
-        )
-    with right:
-        show(lambda s: figures.gate_view(s, roi, marker, passing), "gated", style=style, height=400)
-    key, usual_name = session.key(f"gate-name-{marker}"), f"{marker}{'+' if above else '-'}"
-
-    def use(saved: SavedStudy) -> None:
-        name = st.session_state[key].strip() or usual_name
-        what = f"gated {name} as {marker} {'≥' if above else '<'} {threshold:.4g}"
-        what += f" among {listing(chosen)}" * bool(chosen)
-
-        def gated(now: Study) -> pd.Series:
-            now = with_marker_values(now)
-            passes = cell_typing.passes_gate(
-                now, marker, threshold, chosen or now.cell_types, above=above
-            )
-            return cell_typing.gated_types(now, passes, name)
-
-        edits.set_types(saved, what, gated)
-
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        st.text_input(
-            "Name for these cells",
-            key=key,
-            placeholder=usual_name,
-            max_chars=60,
-            width=320,
-            persist_state="session",
-        )
-        label = f"Label {counted(int(passing.sum()), 'cell')}"
-        st.button(
-            label,
-            key="gate",
-            type="primary",
-            on_click=session.editing(use),
-            disabled=not passing.any(),
-        )
 
 
 def _import(study: Study) -> None:
@@ -287,5 +196,5 @@ def _import(study: Study) -> None:
     st.dataframe(types.value_counts().rename_axis("Type").rename("Cells"), width=420)
     st.markdown(bullets(findings.notes))
     what = f"imported types from {upload.name}"
-    use = partial(_store_and_review, study=study, types=types, what=what)
+    use = partial(store_and_review, study=study, types=types, what=what)
     st.button("Use as cell types", type="primary", on_click=session.editing(use))

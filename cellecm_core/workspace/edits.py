@@ -3,12 +3,15 @@
 import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
+from pydantic_core import to_jsonable_python
 
+from cellecm_core.analyses.cell_types.gates import Gate, gated_types
+from cellecm_core.analyses.cell_types.proposals import Signature
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.reader import read_source
@@ -25,6 +28,8 @@ from cellecm_core.workspace.store import RECORD, SavedStudy
 from cellecm_core.workspace.stored_settings import NAMES
 from cellecm_core.workspace.studies import open_saved, read_saved, saved_options
 
+SIGNATURES = "signatures"
+
 
 def set_types(
     saved: SavedStudy, what: str, types_of: Callable[[Study], pd.Series], *, anew: bool = False
@@ -34,6 +39,46 @@ def set_types(
         _store_types(saved, documents, what, types_of)
         if anew:
             documents[CELL_TYPES].pop("immune", None)
+
+
+def gate_cells(saved: SavedStudy, gate: Gate, among: Sequence[str], name: str) -> int:
+    """Gives the cells that pass the type `name`, and counts those that did not have it.
+
+    A new type is immune, and in a group, if all the types that it is taken from are.
+    """
+    what = f"gated {name} as {gate}" + f" among {listing(among)}" * bool(among)
+    with action(saved, what) as documents:
+        study, marks = open_saved(saved), documents[CELL_TYPES]
+        passing = gate.passing(study, among) & (study.cells["cell_type"] != name).to_numpy()
+        if not passing.any():
+            return 0
+        _store_types(saved, documents, what, lambda now: gated_types(now, passing, name))
+        parents = set(study.cells.loc[passing, "cell_type"].unique())
+        immune = marks.get("immune", suggest_immune_types(study.cell_types))
+        if name not in study.cell_types:
+            if parents <= set(immune):
+                marks["immune"] = [*immune, name]
+            for members in documents[DESIGN].get("group", {}).values():
+                members += [name] * (parents <= set(members))
+    return int(passing.sum())
+
+
+def set_state(saved: SavedStudy, name: str, gate: Gate | None) -> None:
+    """A state, such as Ki67+, is kept beside the cell's type. None removes it."""
+    with action(saved, f"marked {name} as {gate}" if gate else f"removed {name}") as documents:
+        states, study = documents[CELL_TYPES].setdefault("states", {}), open_saved(saved)
+        if gate is None:
+            states.pop(name, None)
+        elif name in (*study.cells, *study.channels) and name not in states:
+            raise InputError(f"The cells already have a column {name}. Choose another name.")
+        else:
+            states[name] = gate._asdict()
+
+
+def set_signatures(saved: SavedStudy, rows: Sequence[Signature] | None) -> None:
+    """None goes back to the table that is proposed from the markers' names."""
+    with action(saved, f"{'reset' if rows is None else 'edited'} the signatures") as documents:
+        documents[SIGNATURES]["rows"] = None if rows is None else to_jsonable_python(rows)
 
 
 def rename_types(saved: SavedStudy, names: Mapping[str, str]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from cellecm_core.analyses.cell_types.gates import Gate, with_states
 from cellecm_core.engine.errors import counted, listing
 from cellecm_core.io import roles
 from cellecm_core.io.reader import Reading
@@ -37,7 +38,12 @@ def edited(saved: SavedStudy, reading: Reading) -> Study:
     study = _with_subjects(study, _subject_column(saved, reading, study))
     marked = saved.read(CELL_TYPES).get("immune", ())
     immune = tuple(name for name in study.cell_types if name in marked)
-    return _with_design(replace(study, name=saved.name, immune_types=immune), design)
+    study = _with_design(replace(study, name=saved.name, immune_types=immune), design)
+    return with_states(study, stored_states(saved))
+
+
+def stored_states(saved: SavedStudy) -> dict[str, Gate]:
+    return {name: Gate(**own) for name, own in saved.read(CELL_TYPES).get("states", {}).items()}
 
 
 def subject_column(saved: SavedStudy, reading: Reading, study: Study) -> str:

@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from cellecm_core.analyses.cell_types import clustering as cell_typing
+from cellecm_core.analyses.cell_types.gates import Gate, gated_types, suggest_threshold
 from cellecm_core.analyses.cell_types.markers import with_marker_values
 from cellecm_core.analyses.cohort.figures import cohort_figures, composition_chart
 from cellecm_core.plotting.style import Style
@@ -33,12 +34,11 @@ def test_clusters_recover_planted_types_whatever_the_markers_scale(planted):
 
 
 def test_the_suggested_gate_splits_the_two_modes(planted):
-    threshold = cell_typing.suggest_threshold(planted.cells["CD3"].to_numpy())
-    passing = cell_typing.passes_gate(planted, "CD3", threshold, planted.cell_types)
-    types = cell_typing.gated_types(planted, passing, "T cell")
+    gate = Gate("CD3", suggest_threshold(planted, "CD3"))
+    types = gated_types(planted, gate.passing(planted), "T cell")
     assert set(types) == {"T cell", "Unassigned"}
     assert ((types == "T cell") == (planted.cells["truth"] == "1")).mean() > 0.99
-    assert not cell_typing.passes_gate(planted, "CD3", threshold, []).any()
+    assert not gate.passing(planted, ["A type that is gone"]).any()
 
 
 def test_markers_are_measured_where_the_table_has_none(cohort):

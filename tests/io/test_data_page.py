@@ -97,9 +97,7 @@ def test_from_masks_to_named_types_to_a_graph(
     tab.get_by_role("button", name="Show ROI004").click()
     click("Make them")
 
-    for marker, name in (("CD20", "B cell"), ("CD3_", "T cell")):
-        for box in tab.locator(f"input[placeholder*='{marker}']").all():
-            box.fill(name)
+    tab.get_by_text("Markers of each type").wait_for()
     click("Use as cell types")
     tab.get_by_text("Gate", exact=True).click()
     tab.get_by_label("Name for these cells").fill("Myeloid")
@@ -110,14 +108,16 @@ def test_from_masks_to_named_types_to_a_graph(
     for text in ("ROI004", "B cell", "Myeloid", "Cell-ECM edge"):
         expect(tab.get_by_text(text).filter(visible=True).first).to_be_visible()
     study = open_saved(workspace.recent_studies()[0])
-    assert (immune_types(study), study.ecm_markers) == (
-        ("B cell", "Myeloid", "T cell"),
-        ("CollagenI_Tm169",),
-    )
+    assert {"B cell", "Myeloid", "T cell"} <= set(immune_types(study))
+    assert study.ecm_markers == ("CollagenI_Tm169",)
     means = study.cells.groupby("cell_type", observed=True)[
         ["CD20_Dy161", "CD3_Er170", "CD11b_Sm149"]
     ]
-    assert list(means.mean().idxmax()) == ["B cell", "T cell", "Myeloid"]
+    assert [name.removeprefix("CD4 ").removeprefix("CD8 ") for name in means.mean().idxmax()] == [
+        "B cell",
+        "T cell",
+        "Myeloid",
+    ]
 
 
 @pytest.mark.browser

@@ -22,10 +22,10 @@ def stained_cells(seed, *, per_roi=400, rois=8, by_marker=False, edit=lambda cel
     cells = pd.DataFrame({"roi": pd.Categorical.from_codes(roi, [f"r{n}" for n in range(rois)])})
     cells[["x_um", "y_um"]] = rng.uniform(0, 300, (len(roi), 2))
     cells["truth"] = pd.Categorical.from_codes(kind, list(POSITIVE))
-    cells["cycling"] = pd.Categorical(rng.random(len(roi)) < 0.2)
+    cells["cycling"] = pd.Categorical(np.where(rng.random(len(roi)) < 0.2, "yes", "no"))
     for number, marker in enumerate(MARKERS):
         is_on = np.array([marker in own for own in POSITIVE.values()])[kind]
-        is_on = cells["cycling"].to_numpy(bool) if marker == "Ki67" else is_on
+        is_on = cells["cycling"] == "yes" if marker == "Ki67" else is_on
         level = np.where(is_on, 20, 1) * rng.lognormal(0, 0.3, len(roi))
         dimming = (0.2, 0.45)[number % 2] if by_marker else 0.3
         cells[marker] = np.where(roi % 2, level * dimming + 5, level)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from cellecm_core.engine.errors import counted
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.settings import Settings
 from cellecm_core.engine.steps import step
@@ -35,7 +36,7 @@ class CellMarkers:
     """values: float32 (cell, marker), in the order of `study.cells` and in the units of a typical
         ROI. NaN where a cell has no value.
     thresholds: (marker,) the value above which a cell is positive.
-    zero, full: (marker,) the values of no stain and of a bright cell.
+    zero, dim, full: (marker,) the values of no stain, of a negative cell and of a bright one.
     gains, backgrounds: (ROI, marker), in the order of `study.rois`; what was divided and taken off.
     before: (ROI, marker) the level of positive cells over background as measured; NaN for none.
     """
@@ -44,6 +45,7 @@ class CellMarkers:
     values: np.ndarray
     thresholds: np.ndarray
     zero: np.ndarray
+    dim: np.ndarray
     full: np.ndarray
     gains: np.ndarray
     backgrounds: np.ndarray
@@ -68,6 +70,30 @@ def stains(study: Study) -> list[str]:
     """The markers that the cells have values for, or can be given from the masks."""
     names = [*measurements(study), *(study.channels if _needs_masks(study) else ())]
     return [name for name in names if not _NOT_STAIN.search(simple(name))]
+
+
+def all_measures(study: Study) -> list[str]:
+    """The stains, and then the other numeric columns, such as area."""
+    return list(dict.fromkeys([*stains(study), *measurements(study)]))
+
+
+def values_of(study: Study, name: str) -> np.ndarray:
+    """Each cell's value of one of `all_measures`; corrected, if it is a stain."""
+    if name in stains(study) and name in (markers := cell_markers(study)).markers:
+        return markers.of(name)
+    if name not in study.cells:
+        return np.full(len(study.cells), np.nan, np.float32)
+    values = study.cells[name].to_numpy(np.float32, na_value=np.nan)
+    return np.where(np.isinf(values), np.nan, values)
+
+
+def missing_notes(known: np.ndarray, markers: int) -> list[str]:
+    """`known` counts each cell's values."""
+    none, some = int((known == 0).sum()), int(((known > 0) & (known < markers)).sum())
+    return [
+        *[f"Without any marker values, and so unassigned: {counted(none, 'cell')}."] * bool(none),
+        *[f"Typed by only some of the markers: {counted(some, 'cell')}."] * bool(some),
+    ]
 
 
 def lineage_markers(study: Study) -> list[str]:
@@ -132,7 +158,7 @@ def cell_markers(study: Study, settings: Settings) -> CellMarkers:
         plane[np.isinf(plane)] = np.nan
     if not names:
         nothing = np.empty((len(study.rois), 0))
-        return CellMarkers((), planes.T, *[nothing[0]] * 3, *[nothing] * 3)
+        return CellMarkers((), planes.T, *[nothing[0]] * 4, *[nothing] * 3)
 
     rows = [study.cell_rows(roi) for roi in study.rois]
     units = levels.members_of(list(staining_units(study).values()))
@@ -158,8 +184,10 @@ def cell_markers(study: Study, settings: Settings) -> CellMarkers:
         planes[:, own] /= gain[:, None]
         planes[:, own] += (zero - floor / gain).astype(np.float32)[:, None]
     calls = map_tasks(lambda n: _calls(planes[n], zero[n]), range(len(names)))
-    thresholds, full = np.array(calls).T
-    return CellMarkers(tuple(names), planes.T, thresholds, zero, full, gains, backgrounds, before)
+    thresholds, dim, full = np.array(calls).T
+    return CellMarkers(
+        tuple(names), planes.T, thresholds, zero, dim, full, gains, backgrounds, before
+    )
 
 
 def _thinned(values: np.ndarray, most: int) -> np.ndarray:
@@ -194,10 +222,10 @@ def _gains(bright: np.ndarray, rises: np.ndarray, *, by_marker: bool) -> np.ndar
     return np.where(present & by_marker, ratios, shared)
 
 
-def _calls(values: np.ndarray, zero: float) -> tuple[float, float]:
-    """The threshold of a positive cell, and the value of a bright one."""
+def _calls(values: np.ndarray, zero: float) -> tuple[float, float, float]:
+    """The threshold of a positive cell, and the values of a negative and of a bright one."""
     known = _thinned(values[np.isfinite(values)], _SAMPLED_CELLS)
-    # Square roots even out the spread of dim and bright cells.
-    threshold = zero + levels.otsu_threshold(np.sqrt(np.maximum(known - zero, 0))) ** 2
-    positive = known[known > threshold]
-    return threshold, float(np.percentile(positive, 90)) if len(positive) else 2 * threshold - zero
+    threshold = zero + levels.positive_threshold(np.maximum(known - zero, 0))
+    positive, negative = known[known > threshold], known[known <= threshold]
+    full = np.percentile(positive, 90) if len(positive) else 2 * threshold - zero
+    return threshold, float(np.median(negative)) if len(negative) else zero, float(full)

@@ -1,5 +1,6 @@
 """The paragraph on how the graph was built."""
 
+from cellecm_core.analyses.staining.notes import matrix_notes
 from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.clusters import AUTO_K, EcmClusters
 from cellecm_core.graph.settings import GraphSettings
@@ -15,8 +16,9 @@ def graph_methods(study: Study, settings: GraphSettings) -> str:
         return f"{cells}. {ending}"
     caps = {"auto": "within 1.5 patch sides", "none": "at any distance"}
     cap = settings.dmax_ee_um
+    clustering = " ".join([_clustering(study, clusters, settings), *matrix_notes(study, settings)])
     return (
-        f"{_clustering(study, clusters, settings)} {cells} and its {k} nearest ECM nodes within "
+        f"{clustering} {cells} and its {k} nearest ECM nodes within "
         f"{settings.dmax_ce_um:g} µm, and each ECM node to its {k} nearest ECM nodes "
         f"{caps[cap] if isinstance(cap, str) else f'within {cap:g} µm'}. {ending}"
     )

@@ -1,0 +1,1 @@
+"""How evenly the cohort was stained, and what was corrected."""

@@ -1,0 +1,83 @@
+"""Channels that failed or are saturated in some ROI."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.settings import Settings
+from cellecm_core.engine.steps import step
+from cellecm_core.graph.patches import block_means
+from cellecm_core.graph.pixels import without_hot_pixels
+from cellecm_core.study import RoiImage, Study, reads
+
+_MOST_VALUES = 60_000_000
+_BANDS = 4
+_BLOCK_PX = 8
+_SATURATED_SHARE, _FEWEST_SATURATED = 0.002, 20
+# A channel has failed where its signal is under this share of the cohort's upper quartile.
+_FAILED_SHARE = 1 / 12
+
+
+@step(version=1, reads=(lambda study, _: reads.channels(study, study.channels),))
+def channel_signals(study: Study, settings: Settings) -> pd.DataFrame:
+    """roi, marker, signal (bright less dark places) and saturated (a share of the pixels)."""
+    rois = [roi for roi in study.rois if roi in study.images]
+    found = map_tasks(lambda roi: _signals(study.images[roi]), rois, "Checking the channels")
+    rows = [(roi, *one) for roi, own in zip(rois, found, strict=True) for one in own]
+    return pd.DataFrame(rows, columns=["roi", "marker", "signal", "saturated"])
+
+
+def channel_flags(study: Study) -> list[tuple[str, str, str, str]]:
+    """(roi, marker, problem, detail). The ROI is "" where it concerns all."""
+    table = channel_signals(study)
+    flags = [
+        (roi, marker, "Saturated", f"{share:.1%} of the pixels are at the maximum")
+        for roi, marker, _, share in table.itertuples(index=False)
+        if share > _SATURATED_SHARE
+    ]
+    signals = table.pivot(index="roi", columns="marker", values="signal")
+    for marker in study.channels:
+        own, usual = signals[marker].dropna(), signals[marker].quantile(0.75)
+        if not own.max() > 0:
+            flags.append(("", marker, "No signal", "It is blank in every image"))
+            continue
+        dark = own.index[own <= _FAILED_SHARE * usual]
+        # A cell marker that many ROIs lack marks a rare type, unless they are a whole batch.
+        if marker in study.ecm_markers or len(dark) <= len(own) / 4 or _has_batch(study, dark):
+            shares = own[dark] / (usual or own.max())
+            detail = "of the usual signal: the stain failed, or the tissue has none"
+            flags += [(r, marker, "No signal", f"{s:.0%} {detail}") for r, s in shares.items()]
+        lacking = signals.index[signals[marker].isna()]
+        flags += [(roi, marker, "Missing", "The image has no such channel") for roi in lacking]
+    return flags
+
+
+def _has_batch(study: Study, rois: pd.Index) -> bool:
+    if not study.choices.batch:
+        return False
+    batch = study.design.column(study.choices.batch).texts
+    within = pd.Series(batch.index.isin(rois)).groupby(batch.to_numpy()).agg(["all", "size"])
+    return bool((within["all"] & (within["size"] > 1)).any())
+
+
+def _signals(image: RoiImage) -> list[tuple[str, float, float]]:
+    """A whole slide is judged by a few bands across it."""
+    names, (rows, columns) = image.channels, image.shape
+    if len(names) * rows * columns <= _MOST_VALUES:
+        return [(name, *_signal(own)) for name, own in zip(names, image.read(names), strict=True)]
+    height = math.ceil(_MOST_VALUES / (len(names) * columns * _BANDS))
+    tops = ((np.arange(_BANDS) + 0.5) / _BANDS * (rows - height)).astype(int)
+    bands = np.hstack([image.read_rows(names, top, top + height).copy() for top in tops.tolist()])
+    return [(name, *_signal(plane)) for name, plane in zip(names, bands, strict=True)]
+
+
+def _signal(plane: np.ndarray) -> tuple[float, float]:
+    plane = without_hot_pixels(plane)
+    dark, bright = np.percentile(block_means(plane, _BLOCK_PX), [2, 99.5])
+    top = np.fmax.reduce(plane, axis=None)
+    at_top = np.count_nonzero(plane == top)
+    # A drawn mask has few values, all of them common. A clipped stain also has values just below.
+    is_clipped = at_top >= _FEWEST_SATURATED and ((plane > 0.9 * top) & (plane < top)).any()
+    return float(bright - dark), at_top / plane.size * bool(is_clipped and bright > dark)
