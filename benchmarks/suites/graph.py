@@ -23,7 +23,7 @@ def measure(bench):
 
     with bench.cold():
         ours = seconds(lambda: build_graphs(load_study(folder)))
-        yield Row("Files to joint graphs, Python", ours, "Mantpy", mantpy["graphs"], "20x")
+        yield Row("Files to joint graphs, Python", ours, "Mantpy", mantpy["graphs"], "60x")
     with bench.cold():
         usage = bench.command("graph", folder)
         yield Row("The same as a whole command", usage.seconds, "Mantpy", mantpy["graphs"], "8x")
@@ -64,7 +64,7 @@ def _sliders(bench, browser, folder, name, theirs=None):
             tab = dashboard.new_tab(browser)
             tab.goto(f"{address}/graph")
             tab.wait_for_selector("canvas[data-paints]")
-            for label, target in (("Dmax_CC", 0.5), ("Dmax_CE", 0.5), ("K_ECM", 2), ("P_size", 2)):
+            for label, target in (("Dmax_CC", 0.5), ("Dmax_CE", 0.5), ("K_ECM", 1), ("P_size", 1)):
                 # Every move reaches a new value: one step of P_size may round to the same pixels.
                 key = "PageUp" if label == "P_size" else "ArrowRight"
                 times = [dashboard.nudge_slider(tab, label, key) for _ in range(3)]

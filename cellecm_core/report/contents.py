@@ -102,7 +102,8 @@ class _Builder:
                 continue
             if result is not None:
                 style = named_for(result, self._style(settings), self.saved)
-                yield self._section(analysis.title, analysis.figures(result, style), remark)
+                if (figures := analysis.figures(result, style)) or remark:
+                    yield self._section(analysis.title, figures, remark)
                 self._add_methods(analysis.title, analysis.paragraphs(self.study, result, settings))
             elif remark:
                 yield Section(analysis.title, [], self.code(remark))
