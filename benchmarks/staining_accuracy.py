@@ -63,7 +63,9 @@ def faults(bench):
             study, truth = faulty_lung(seed, own, (300, 340))
             maps = (ce.ecm_clusters(study, scaling=scaling).maps for scaling in SCALINGS)
             true = np.ravel(list(truth.values()))
-            scores.append([adjusted_rand_score(true, np.ravel(list(m.values()))) for m in maps])
+            scores.append(
+                [adjusted_rand_score(true, np.ravel([m[r] for r in truth])) for m in maps]
+            )
         pairs = zip(np.mean(scores, axis=0), np.min(scores, axis=0), strict=True)
         print(f"| {', '.join(own) or 'none'} |", *(f"{a:.2f} ({b:.2f}) |" for a, b in pairs))
 

@@ -1,4 +1,4 @@
-"""Typing a million cells, and the Staining view. The `graph` suite times the matrix's correction."""
+"""Typing a million cells, and the Staining view. The `graph` suite times the ECM correction."""
 
 import numpy as np
 import pandas as pd
