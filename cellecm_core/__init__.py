@@ -19,6 +19,7 @@ _HOMES = {
     "simulate_study": "simulate.catalogue",
     "score_niche_counts": "analyses.niches.count",
     "recover_regions": "analyses.recovery.recover",
+    "nearest_distances": "analyses.matrix.nearest",
     "feature_table": "analyses.features.gather",
     "build_report": "report.contents",
     "dask_cluster": "engine.cluster",

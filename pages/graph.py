@@ -19,6 +19,8 @@ with st.sidebar:
         with st.expander("Clustering details"):
             for name in ("scaling", "background", "seed"):
                 controls.setting(GraphSettings, name)
+            if controls.choices(GraphSettings, "cluster_fibres", study.ecm_markers):
+                controls.setting(GraphSettings, "cluster_fibre_scale_um")
     else:
         st.caption("This graph is cells only. ECM nodes need images and ECM markers.")
         st.page_link(page_path("data"), label="Go to the Data page")

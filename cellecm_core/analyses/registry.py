@@ -22,6 +22,9 @@ ENTRIES = {
     "graph": Entry("graphs", "build_graphs", "Build Cell-ECM graphs: nodes.csv and edges.csv."),
     "silhouettes": Entry("silhouettes", "map_silhouettes"),
     "tune": Entry("tuning", "tune_graph", "Search for the graph that best predicts cell types."),
+    "matrix": Entry(
+        "matrix", "measure_matrix", "Measure the matrix: amounts, fibres, boundaries and distances."
+    ),
     "discover": Entry(
         "discover", "discover", "Test every feature between groups, or against an outcome."
     ),

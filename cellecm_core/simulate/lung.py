@@ -31,6 +31,7 @@ MARKER_COUNTS = {
     "Collagen III": (10, 4, 52),
     "Elastin": (6, 8, 36),
 }
+FIBROUS_MARKERS = ("Collagen I", "Collagen III", "Elastin", "Fibronectin")
 MATRIX_OF_ZONE = {
     Zone.AIRWAY_WALL: 1,
     Zone.ALVEOLAR_WALL: 2,
@@ -83,6 +84,7 @@ class LungImage(RoiImage):
     anatomy: Anatomy
     dtype: str
     slide: int | None = None
+    fibrous: bool = False
 
     def true_matrix(self) -> np.ndarray:
         """(row, column): 0 for background, then airway, alveolar and vascular matrix."""
@@ -91,8 +93,9 @@ class LungImage(RoiImage):
     def read(self, channels: Sequence[str]) -> np.ndarray:
         rng = np.random.default_rng([self.anatomy.seed, 1])
         matrix = self.true_matrix()
-        fibres = np.exp(0.13 * smooth_noise(rng, self.shape, 2.5))
-        fibres *= np.exp(0.05 * smooth_noise(rng, self.shape, 50))
+        mottle = np.exp(0.13 * smooth_noise(rng, self.shape, 2.5))
+        mottle *= np.exp(0.05 * smooth_noise(rng, self.shape, 50))
+        fibres = mottle * self.anatomy.fibres() if self.fibrous else mottle
         # One bank of speckle, read at a different offset for each marker, is several times
         # quicker than fresh random numbers.
         speckle = rng.standard_gamma(9, 2 * matrix.size, dtype=np.float32) / 9
@@ -103,7 +106,8 @@ class LungImage(RoiImage):
             noise = speckle[own.integers(matrix.size) :][: matrix.size].reshape(self.shape)
             gain, offset = self.staining(name)
             counts = (gain * counts).astype(np.float32)
-            plane[:] = np.minimum(counts[matrix] * fibres * noise + offset, 255)
+            texture = fibres if name in FIBROUS_MARKERS else mottle
+            plane[:] = np.minimum(counts[matrix] * texture * noise + offset, 255)
             if self.slide is not None:
                 plane.flat[own.integers(matrix.size, size=matrix.size // _PIXELS_PER_HOT)] = 255
         return pixels
@@ -117,7 +121,7 @@ class LungImage(RoiImage):
         return gain * rng.lognormal(0, 0.12), offset
 
     def digest(self, channels: Sequence[str]) -> str:
-        return digest_of("lung", repr(self.anatomy), self.dtype, self.slide)
+        return digest_of("lung", repr(self.anatomy), self.dtype, self.slide, self.fibrous)
 
 
 def lung_cohort(
@@ -131,10 +135,12 @@ def lung_cohort(
     even_staining: bool = False,
     markers: bool = False,
     allergic_density: float = 1.0,
+    fibres: bool = False,
 ) -> Study:
     """`mice` counts the control and the allergic animals; `shape` is in µm and in pixels.
 
     markers: whether the cells have marker values. allergic_density: as a multiple of the controls'.
+    fibres: whether the `FIBROUS_MARKERS` circle the airways and vessels as fibres.
     """
     rng = np.random.default_rng(seed)
     rows, images, tendencies, mouse_seeds = [], {}, {}, {}
@@ -148,7 +154,7 @@ def lung_cohort(
                 roi = f"{mouse}-{field}"
                 anatomy = Anatomy(shape, condition == "allergic", wall_um, int(rng.integers(2**62)))
                 slide = None if even_staining else number - 1
-                images[roi] = LungImage(tuple(MARKER_COUNTS), shape, anatomy, dtype, slide)
+                images[roi] = LungImage(tuple(MARKER_COUNTS), shape, anatomy, dtype, slide, fibres)
                 tendencies[roi], mouse_seeds[roi] = tendency, images[first_roi].anatomy.seed
                 rows.append((roi, mouse, condition, 1.0))
 
@@ -175,7 +181,7 @@ def lung_cohort(
 
 
 def demo_cohort(seed: int = 0) -> Study:
-    return lung_cohort(seed, markers=True, allergic_density=1.3)
+    return lung_cohort(seed, markers=True, allergic_density=1.3, fibres=True)
 
 
 def paper_scale_cohort(seed: int = 0) -> Study:

@@ -134,6 +134,8 @@ def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings
     with names:
         strongest = [clusters.model.markers[row.argmax()] for row in clusters.profiles[1:]]
         hints = [f"rich in {marker}" for marker in strongest]
+        for own in list(clusters.alignments.values())[:1]:
+            hints = [f"{hint}, alignment {a:.1f}" for hint, a in zip(hints, own[1:], strict=True)]
         given = cluster_names(session.saved_study(), study, settings)
         name_inputs(cluster_names_key(study, settings), clusters.labels, hints, given)
 

@@ -8,11 +8,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from cellecm_core.analyses.features.comparison import Comparison, compare_conditions
+from cellecm_core.analyses.features.gather import family_of, reading
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.matrix import charts, views
 from cellecm_core.analyses.matrix.features import FIBRE_MEASURES, fibre_features
 from cellecm_core.analyses.matrix.fibres import TOO_COARSE, fibre_table, fibres_in, find_fibres
-from cellecm_core.analyses.matrix.figures import FAMILIES, compare_amounts, reading_of
+from cellecm_core.analyses.matrix.figures import compare_amounts
 from cellecm_core.analyses.matrix.settings import MatrixSettings
 from cellecm_core.analyses.matrix.targets import cluster_labels
 from cellecm_core.engine.errors import counted
@@ -74,7 +75,7 @@ def show_measure(comparison: Comparison, feature: str, key: str, contrast: Contr
     (own,) = comparison.keys[comparison.keys["feature"] == feature].to_dict("records")
     show(
         lambda style: charts.measure_chart(
-            comparison, feature, reading_of(own, style), style, contrast
+            comparison, feature, reading(own, style), style, contrast
         ),
         key,
     )
@@ -137,7 +138,7 @@ def amount_section(study: Study, places: Places) -> MatrixSettings:
     with left:
         show_measure(comparison, feature, "matrix-amount", contrast_in(comparison, places))
     with right:
-        draw, rois = FAMILIES["matrix"].draw, example_rois(style)
+        draw, rois = family_of(keys[feature]).draw, example_rois(style)
         show(
             lambda style: replace(
                 draw(keys[feature], style, settings, rois), title=name_of(feature)

@@ -8,7 +8,7 @@ import pandas as pd
 from cellecm_core.analyses.discover.find import Discovery
 from cellecm_core.analyses.discover.sentences import capitalised, sentence, value_text
 from cellecm_core.analyses.features import figures as shared
-from cellecm_core.analyses.features.gather import families, reading
+from cellecm_core.analyses.features.gather import family_of, reading
 from cellecm_core.analyses.features.table import Features
 from cellecm_core.analyses.survival.curve_figures import grouped_chart
 from cellecm_core.analyses.survival.groupings import curves_of
@@ -58,7 +58,7 @@ def feature_view(
 ) -> TissueView:
     """Any feature on any ROIs, each titled with its own value."""
     key = features.keys.iloc[row].to_dict()
-    view, read = families()[key["family"]].draw(key, style, settings, rois), reading(key, style)
+    view, read = family_of(key).draw(key, style, settings, rois), reading(key, style)
     panels = []
     for roi, panel in zip(rois, view.panels, strict=True):
         value = features.value[row, features.rois.index(roi)]

@@ -48,7 +48,7 @@ def check_finding(study: Study, settings: RobustnessSettings) -> Robustness:
     if number is None or result.findings.empty:
         raise InputError("This finding is not among the tests of these data and settings.")
     identity, key = result.identity(number), result.key_of(number)
-    measure, usual = step_of(key["family"]), result.features
+    measure, usual = step_of(key), result.features
     variants = _variants(study, own, key["feature"], leaves(measure.settings_type).keys())
     values = result.comparison.values[result.findings.at[number, "row"]]
     subjects = result.comparison.units["subject"][np.isfinite(values)].unique()
@@ -100,8 +100,8 @@ def _followed(feature: str, study: Study, usual: DiscoverSettings, other: Discov
             then, now = (clusters_if_any(study, one.measures.graphs) for one in (usual, other))
             if not (then and now and now.labels and label in then.labels):
                 return label
-            profile = then.profiles[[1 + then.labels.index(label)]]
-            return now.labels[cdist(profile, now.profiles[1:]).argmin()]
+            profile = then.traits().iloc[[1 + then.labels.index(label)]]
+            return now.labels[cdist(profile, now.traits()[1:]).argmin()]
         first, second = (fit_niches(study, one) for one in (usual, other))
         if label not in first.labels:
             return label

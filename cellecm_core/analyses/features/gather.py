@@ -29,15 +29,18 @@ def families() -> dict[str, Family]:
     return {family.name: family for one in owners() for family in one.families}
 
 
-def step_of(family: str) -> Step[Any, Features]:
-    """The step that measures a family."""
-    return next(
-        one.features for one in owners() if one.features and families()[family] in one.families
-    )
+def family_of(key: Key) -> Family:
+    """That which reads and draws a feature: its own, unless the key names another `shown_as`."""
+    return families().get(key.get("shown_as", "")) or families()[key["family"]]
+
+
+def step_of(key: Key) -> Step[Any, Features]:
+    """The step that measures a feature."""
+    return next(one.features for one in owners() if one.features and family_of(key) in one.families)
 
 
 def reading(key: Key, style: Style | None = None) -> Reading:
-    return families()[key["family"]].read(key, style.name if style else str)
+    return family_of(key).read(key, style.name if style else str)
 
 
 def _steps(study: Study, settings: Settings) -> list[Step[Any, Features]]:

@@ -56,7 +56,7 @@ def graph_view(
 
 
 def cluster_heatmap(clusters: EcmClusters, style: Style) -> Chart:
-    counts = clusters.patch_counts()
+    counts, traits = clusters.patch_counts(), clusters.traits()
     shown = np.flatnonzero(counts)
     labels = ["Background (dropped)", *clusters.labels]
     rows = [
@@ -65,8 +65,8 @@ def cluster_heatmap(clusters: EcmClusters, style: Style) -> Chart:
     ]
     figure = new_figure(height=130 + 42 * len(shown))
     figure.add_heatmap(
-        z=clusters.profiles[shown],
-        x=[plotly_text(marker) for marker in clusters.model.markers],
+        z=traits.to_numpy()[shown],
+        x=[plotly_text(marker) for marker in traits],
         y=rows,
         zmin=0,
         zmax=1,
@@ -80,6 +80,7 @@ def cluster_heatmap(clusters: EcmClusters, style: Style) -> Chart:
     figure.update_xaxes(type="category", showgrid=False)
     figure.update_yaxes(type="category", showgrid=False, autorange="reversed")
     kept = "" if clusters.has_background else " No cluster was dim enough to be background."
+    kept += " Alignment runs from 0, tangled, to 1, parallel." * bool(clusters.alignments)
     return Chart(
         "What each ECM cluster is made of",
         f"Darker means more of that marker; 1 is its 99.5th percentile in the cohort.{kept}",

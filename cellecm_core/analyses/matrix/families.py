@@ -30,18 +30,19 @@ _DISTANCE_PHRASES = {
 
 def _read_fibre(key: Key, name: Callable[[str], str]) -> Reading:
     phrase, unit = _FIBRE_PHRASES[key["measure"]]
-    topics = [f"fibres at {key['target']}"] if key["target"] else []
-    if key["measure"] in ("density", "gap", "thickness"):
-        topics.append("amount of matrix")
+    topics = (
+        f"fibres of {key['marker']}",
+        f"fibres at {key['target']}" if key["target"] else "fibres",
+    )
     text = phrase.format(marker=key["marker"], target=name(key["target"]))
-    return Reading(text, unit, (f"fibres of {key['marker']}", f"fibre {key['measure']}", *topics))
+    return Reading(text, unit, topics, ("amount of matrix",))
 
 
 def _read_distance(key: Key, name: Callable[[str], str]) -> Reading:
     label, target = key["label"], key["target"]
     if key["measure"] == "cover":
         phrase = f"the share of the edge of {name(target)} that {name(label)} covers"
-        return Reading(phrase, "%", ("amount of matrix",))
+        return Reading(phrase, "%", (f"cover of {target}",), ("amount of matrix",))
     phrase = _DISTANCE_PHRASES[key["measure"]].format(label=name(label), target=name(target))
     topics = [label, *[target] * (key["measure"] == "nearest")]
     return Reading(phrase, "", tuple(f"place of {one}" for one in topics))

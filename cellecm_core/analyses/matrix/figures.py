@@ -1,14 +1,11 @@
 """The matrix measures in a report: their figures and their methods."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from cellecm_core.analyses.declaration import Figure
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.comparison import Comparison, compare_conditions
-from cellecm_core.analyses.features.family import Reading
+from cellecm_core.analyses.features.gather import reading
 from cellecm_core.analyses.features.table import Features
-from cellecm_core.analyses.graphs.amounts import AMOUNT_FAMILIES, matrix_areas, matrix_intensities
+from cellecm_core.analyses.graphs.amounts import matrix_areas, matrix_intensities
 from cellecm_core.analyses.matrix import charts, views
 from cellecm_core.analyses.matrix.boundaries import (
     COVER_UM,
@@ -16,7 +13,6 @@ from cellecm_core.analyses.matrix.boundaries import (
     PERPENDICULAR_DEG,
     measure_distances,
 )
-from cellecm_core.analyses.matrix.families import MATRIX_FAMILIES
 from cellecm_core.analyses.matrix.features import fibre_features
 from cellecm_core.analyses.matrix.fibres import fibres_in
 from cellecm_core.analyses.matrix.measure import Matrix, boundary_features
@@ -26,13 +22,6 @@ from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import example_rois
 from cellecm_core.stats.orientation import WINDOW
 from cellecm_core.study import Study
-
-FAMILIES = {family.name: family for family in (*AMOUNT_FAMILIES, *MATRIX_FAMILIES)}
-
-
-def reading_of(key: Mapping[str, Any], style: Style) -> Reading:
-    family = "distance" if key.get("measure") == "cover" else key["family"]
-    return FAMILIES[family].read(key, style.name)
 
 
 def compare_amounts(study: Study, settings: MatrixSettings) -> Comparison:
@@ -45,7 +34,7 @@ def _measure_chart(comparison: Comparison, feature: str, style: Style) -> list[F
     keys = comparison.keys[comparison.keys["feature"] == feature].to_dict("records")
     contrast = shared.first_contrast(comparison)
     return [
-        charts.measure_chart(comparison, feature, reading_of(key, style), style, contrast)
+        charts.measure_chart(comparison, feature, reading(key, style), style, contrast)
         for key in keys
     ]
 
