@@ -17,6 +17,7 @@ SIMULATIONS = {
     "ecm-ecm": ("paper_studies", "ecm_ecm_cohort"),
     "cell-ecm": ("paper_studies", "cell_ecm_cohort"),
     "cell-ecm-equal": ("paper_studies", "equal_composition_cohort"),
+    "tumour-edge": ("tumour_edge", "tumour_edge_cohort"),
     "survival": ("survival", "survival_cohort"),
     "survival-null": ("survival", "null_survival_cohort"),
     "survival-distant": ("survival", "distant_survival_cohort"),
