@@ -9,6 +9,7 @@ from typing import Any
 from cellecm_core import __version__
 from cellecm_core.analyses import registry
 from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.memory import OUT_OF_MEMORY
 
 # Each is the `COMMAND` of the module of its name.
 _OTHERS = {
@@ -39,7 +40,7 @@ def build_parser(chosen: str = "") -> argparse.ArgumentParser:
         if name == chosen:
             command = _command(name)
             command.add_arguments(subparser)
-            subparser.set_defaults(command=command)
+            subparser.set_defaults(command=command, command_name=name)
     return parser
 
 
@@ -52,6 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments.command.execute(arguments)
     except (InputError, OSError) as error:
         print(f"cellecm: {error}", file=sys.stderr)
+        return 2
+    except MemoryError:
+        print(f"cellecm: {OUT_OF_MEMORY}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -14,11 +14,12 @@ from tqdm import tqdm
 
 from cellecm_core.analyses.declaration import Analysis
 from cellecm_core.analyses.staining.notes import matrix_notes
-from cellecm_core.engine.atomic import filling, write_json
+from cellecm_core.engine.atomic import write_json
 from cellecm_core.engine.cluster import dask_cluster
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.flags import add_flags, given_values
 from cellecm_core.engine.progress import Listener, listening, stage
+from cellecm_core.engine.results_folder import filling
 from cellecm_core.engine.settings import Settings, leaves
 from cellecm_core.engine.versions import versions
 from cellecm_core.graph.clusters import ecm_clusters
@@ -96,7 +97,12 @@ class AnalysisCommand(Generic[S]):
         saved = SavedStudy(Path(arguments.data).expanduser().absolute())
         terminal = TerminalProgress()
         cluster = dask_cluster(arguments.scheduler) if arguments.scheduler else nullcontext()
-        with listening(terminal), cluster, filling(arguments.out) as out:
+        # Any setting may name a file, as --model does.
+        typed = [arguments.data, arguments.settings, *options.values(), *values.values()]
+        inputs = [Path(one) for one in typed if isinstance(one, str | Path)]
+        inputs += [Path(arguments.data).expanduser()]
+        results = filling(arguments.out, arguments.command_name, inputs)
+        with listening(terminal), cluster, results as out:
             with stage("Reading"):
                 study = load_study(arguments.data, **options, **design)
                 study, _ = study.bind(self.settings, settings, {})

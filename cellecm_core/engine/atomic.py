@@ -103,24 +103,6 @@ def scratch_folder(parent: Path, suffix: str = "") -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-@contextmanager
-def filling(folder: Path) -> Iterator[Path]:
-    """Yields a scratch folder, whose files move into `folder` if the block ends without an error.
-
-    A run that fails therefore never leaves its files among those of an earlier run.
-    """
-    existed, scratch = folder.exists(), folder / f".{uuid.uuid4().hex}"
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        for made in list(scratch.iterdir()):
-            made.replace(folder / made.name)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        if not existed and not any(folder.iterdir()):
-            folder.rmdir()
-
-
 def write_json(path: Path, value: object) -> None:
     with replacing(path) as scratch:
         scratch.write_text(json.dumps(value, indent=1, ensure_ascii=False), encoding="utf-8")

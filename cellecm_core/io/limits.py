@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.memory import memory_bytes
 
 MOST_PIXELS = 2_500_000_000
 MOST_CHANNELS = 1_000
@@ -12,6 +13,7 @@ MOST_TABLE_BYTES = 8_000_000_000
 MOST_WORKBOOK_BYTES = 500_000_000
 MOST_UNPACKED_BYTES = 100_000_000_000
 MOST_FILES = 200_000
+_ALWAYS_FITS_BYTES = 200_000_000
 
 
 def refuse_beyond(limit: int, amount: int, what: str, path: Path | str, remedy: str) -> None:
@@ -26,3 +28,12 @@ def check_image_size(path: Path, channels: int, shape: tuple[int, int]) -> None:
 
 def check_cell_count(path: Path | str, rows: int) -> None:
     refuse_beyond(MOST_CELLS, rows, "rows", path, "Split the cohort into several studies.")
+
+
+def check_memory(path: Path, needed_bytes: int, remedy: str) -> None:
+    """For what has to be held in one piece. The rest of the memory is for working on it."""
+    if needed_bytes > _ALWAYS_FITS_BYTES and needed_bytes > (whole := memory_bytes()) // 3:
+        raise InputError(
+            f"{path} needs at least {needed_bytes / 1e9:.1f} GB in one piece, and the limit is a "
+            f"third of the {whole / 1e9:.1f} GB of memory that CellECM may use here. {remedy}"
+        )

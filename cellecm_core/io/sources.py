@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.results_folder import written_files
 from cellecm_core.io import limits
 
 SYNTHETIC_MARK = "SYNTHETIC.txt"
@@ -31,14 +32,18 @@ def source_entries(source: Path) -> list[os.DirEntry[str]]:
     if not source.exists():
         raise InputError(f"{source} does not exist. Check the path, or put the files back.")
     if source.is_dir():
-        walk = _walk(_listing(source), _DEEPEST)
+        walk = _walk(_without_results(source), _DEEPEST)
     elif not source.name.lower().endswith(_READABLE):
         raise InputError(
             f"{source} is of a kind that is not read. Unpack it if it is an archive; otherwise "
             "export the cells as CSV, Parquet or h5ad."
         )
     else:
-        beside = [entry for entry in _listing(source.parent) if _belongs(entry, source)]
+        beside = [
+            entry
+            for entry in _without_results(source.parent, source.name)
+            if _belongs(entry, source)
+        ]
         walk = _walk(beside, _DEEPEST)
     entries: list[os.DirEntry[str]] = []
     for entry in walk:
@@ -75,8 +80,10 @@ def _walk(entries: list[os.DirEntry[str]], depth: int) -> Iterator[os.DirEntry[s
             if entry.name.lower().endswith(_READABLE):
                 yield entry
         elif depth and os.access(entry, os.R_OK):
-            inside = _listing(entry.path)
-            names = {item.name for item in inside}
-            # Results written into the data folder are not data.
-            if "run.json" not in names or SYNTHETIC_MARK in names:
-                yield from _walk(inside, depth - 1)
+            yield from _walk(_without_results(entry.path), depth - 1)
+
+
+def _without_results(folder: Path | str, kept: str = "") -> list[os.DirEntry[str]]:
+    """What a command wrote into the data folder is not data; all that lies beside it is."""
+    results = written_files(Path(folder)) - {kept}
+    return [entry for entry in _listing(folder) if entry.name not in results]

@@ -23,6 +23,8 @@ from cellecm_core.study import RoiImage
 # tifffile logs damage and carries on; here it becomes one message that names the file.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
+# Deflate reaches about 1,000 to 1, on an image that is entirely blank.
+_LARGE_BYTES, _BEST_COMPRESSION = 1_000_000_000, 5_000
 _UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6} | dict.fromkeys(
     ("µm", "\u03bcm", "um", "micron", "microns", "\\u00B5m"), 1.0
 )
@@ -101,6 +103,7 @@ def _headers(path: Path, stamp: tuple[int, int, int]) -> tuple[TiffHeader, ...]:
             limits.check_image_size(path, count, shape)
             if _end_byte(series) > stamp[0]:
                 raise damaged(path, "it ends before its pixels do")
+            _check_decodable(path, series, stamp[0])
         planes = [[(n, at) for at in range(count)] for n, (count, _, _) in enumerate(geometries)]
         shapes = [shape for _, shape, _ in geometries]
         if tiff.is_ome:
@@ -131,6 +134,16 @@ def _geometry(path: Path, series: Any) -> tuple[int, tuple[int, int], bool]:
     if axes[2] not in "YX" or (axes[0] == "Q" and 2 * shape[2] < min(shape[:2])):
         return shape[2], shape[:2], True
     return shape[0], shape[1:], False
+
+
+def _check_decodable(path: Path, series: Any, file_bytes: int) -> None:
+    """A header can claim any size, and the memory is allocated before the pixels prove it wrong."""
+    if series.nbytes > max(_LARGE_BYTES, _BEST_COMPRESSION * file_bytes):
+        claim = " x ".join(f"{size:,}" for size in series.shape)
+        raise damaged(path, f"it claims {claim} pixels in {file_bytes:,} bytes")
+    if series.dataoffset is None:
+        piece = math.prod(series.keyframe.chunks) if _in_segments(series) else series.size
+        limits.check_memory(path, piece * series.dtype.itemsize, "Save it as a tiled TIFF.")
 
 
 def _end_byte(series: Any) -> float:

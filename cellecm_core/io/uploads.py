@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
+from cellecm_core.engine.atomic import writing_in
 from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
 from cellecm_core.io.findings import damaged
@@ -57,9 +58,10 @@ def safe_path(folder: Path, name: str) -> Path:
 
 def _write(content: IO[bytes], target: Path) -> None:
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.open("xb") as file:
-            shutil.copyfileobj(content, file)
+        with writing_in(target.parent):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with target.open("xb") as file:
+                shutil.copyfileobj(content, file)
     except FileExistsError:
         raise InputError(
             f"Two files are called {target.name}. Upload their folder or a zip of it instead."

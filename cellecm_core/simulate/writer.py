@@ -1,11 +1,11 @@
 """Writing a synthetic study in the plain folder layout."""
 
-import shutil
 from pathlib import Path
 
 import pandas as pd
 import tifffile
 
+from cellecm_core.engine.atomic import scratch_folder
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.io.results import write_csv
@@ -18,9 +18,14 @@ def write_simulation(study: Study, folder: Path) -> None:
     folder = folder.resolve()
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Choose a new folder, so that nothing is lost.")
-    scratch = folder.with_name(f".{folder.name}.cellecm-partial")
-    shutil.rmtree(scratch, ignore_errors=True)
-    scratch.mkdir(parents=True)
+    with scratch_folder(folder.parent) as scratch:
+        _write_files(study, scratch)
+        if folder.exists():
+            folder.rmdir()
+        scratch.rename(folder)
+
+
+def _write_files(study: Study, scratch: Path) -> None:
     (scratch / SYNTHETIC_MARK).write_text("CellECM generated these data. No tissue was measured.\n")
     write_csv(scratch / "cells.csv", study.cells)
     write_csv(scratch / "samples.csv", study.samples.reset_index().dropna(axis=1, how="all"))
@@ -34,6 +39,3 @@ def write_simulation(study: Study, folder: Path) -> None:
             tifffile.imwrite(scratch / "images" / f"{roi}.tiff", pixels, photometric="minisblack")
 
         map_tasks(write_image, study.images, "Drawing tissue")
-    if folder.exists():
-        folder.rmdir()
-    scratch.rename(folder)

@@ -9,6 +9,7 @@ from typing import NoReturn
 import streamlit as st
 
 from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.memory import OUT_OF_MEMORY
 from cellecm_core.engine.places import app_folder
 from cellecm_core.plotting.assets import web_text
 from cellecm_core.study import Study
@@ -92,6 +93,8 @@ def explained_errors() -> Iterator[None]:
         yield
     except (InputError, OSError) as error:
         st.error(plain(error), icon=":material/error:")
+    except MemoryError:
+        st.error(plain(OUT_OF_MEMORY), icon=":material/error:")
 
 
 def study_is_there() -> bool:
