@@ -27,7 +27,7 @@ def measure(bench):
 
 def real_tissue(study, first_seed):
     seeds = range(first_seed, first_seed + BREAST_SEEDS)
-    results = [classify(study, target="diseased", seed=seed) for seed in seeds]
+    results = [classify(study, target="diseased", seed=seed, repeats=1) for seed in seeds]
     means = pd.concat([one.metrics for one in results]).groupby(["metric", "model"]).mean()
     for (metric, model), row in means.iterrows():
         target = "0.85 or more" if (metric, model) == ("f1", "gnn") else ""
@@ -43,7 +43,9 @@ def meaningless_labels(first_seed):
     for seed in range(first_seed, first_seed + NULL_COHORTS):
         study = lung_cohort(seed, mice=(12, 0), shape=(300, 340))
         coin = np.random.default_rng(seed).permutation(["heads", "tails"] * 6).repeat(3)
-        results.append(classify(replace(study, samples=study.samples.assign(condition=coin))))
+        results.append(
+            classify(replace(study, samples=study.samples.assign(condition=coin)), repeats=1)
+        )
     for metric in ("f1", "auroc"):
         mean = np.mean([one.score("gnn", metric) for one in results])
         yield Row(f"Meaningless labels, gnn, {metric}", mean, target="0.5 or less", unit="")
@@ -59,7 +61,8 @@ def simulation(name, first_seed):
     runs = [(OWN_GRAPH[name], 0.0), *(("joint", noise) for noise in NOISE_LEVELS)]
     for graph, noise in runs:
         results = [
-            classify(study, graph=graph, noise=noise, seed=seed) for seed, study in studies.items()
+            classify(study, graph=graph, noise=noise, seed=seed, repeats=1)
+            for seed, study in studies.items()
         ]
         title = f"{name}, {graph} graph, noise {noise:g}"
         for model in MODELS:

@@ -41,7 +41,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
             f"'{PART_NAMES[settings.graph]}' has no edges in {listing(target.rois, 3)}. Raise the "
             "longest distances, or choose another graph."
         )
-    splits, seed = _splits(target, settings), settings.graphs.seed
+    splits, seed = repeated_splits(target, settings), settings.graphs.seed
     with stage("Fitting the baselines"):
         probabilities = baseline_probabilities(graphs, len(study.cell_types), target, splits)
     with stage("Loading PyTorch"):
@@ -77,7 +77,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
     )
 
 
-def _splits(target: Target, settings: ClassifySettings) -> np.ndarray:
+def repeated_splits(target: Target, settings: ClassifySettings) -> np.ndarray:
     """(repeat, ROI) folds, beginning with the target's own."""
     seeds = settings.graphs.seed + _SEED_STRIDE * np.arange(1, settings.n_repeats, dtype=np.int64)
     others = (subject_folds(target.subject, target.n_folds, seed, target.truth) for seed in seeds)
