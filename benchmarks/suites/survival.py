@@ -5,7 +5,8 @@ import torch
 
 from benchmarks.harness import Row, seconds
 from benchmarks.peers.higine_pyg import PlainNetwork, pyg_inputs
-from cellecm_core import load_study
+from cellecm_core import load_study, survival_curves
+from cellecm_core.analyses.survival.curve_figures import grouped_chart
 from cellecm_core.analyses.survival.node_features import cell_features
 from cellecm_core.analyses.survival.outcomes import read_outcomes
 from cellecm_core.analyses.survival.recipes import PAPER_IMC
@@ -14,6 +15,7 @@ from cellecm_core.analyses.survival.tissue import Tissue
 from cellecm_core.analyses.survival.training import Examples
 from cellecm_core.analyses.survival.windows import build_windows
 from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.plotting.style import Style
 
 PAPER = WindowSettings(preset="paper")
 LUNG = ["--time", "time_days", "--event", "event=1", "--threshold", "1825", "--stage", "stage=1"]
@@ -28,6 +30,7 @@ def measure(bench):
     study = load_study(folder)
     yield graphs_row(study)
     yield step_row(study, bench.seed)
+    yield covariate_row(study)
     with bench.cold():
         curves = bench.command("survival", folder, *LUNG, "--no-train")
         first, again = (bench.command("survival", folder, *LUNG) for _ in range(2))
@@ -47,6 +50,18 @@ def graphs_row(study):
 
     work = "Windows and graphs of lung_mif, paper preset"
     return Row(work, seconds(every_graph, 3), AUTHORS, AUTHORS_GRAPHS_S, "under 2.3 s")
+
+
+def covariate_row(study):
+    choices = iter([(), ("age",), ("sex",), ("age", "sex")])
+
+    def redraw():
+        grouped = survival_curves(study, stage="stage=1", covariates=next(choices))
+        grouped_chart(grouped, Style(study))
+
+    redraw()
+    work = "Curves of lung_mif and their chart, after a change of covariates"
+    return Row(work, seconds(redraw, 3), target="under 0.5 s")
 
 
 def step_row(study, seed):

@@ -19,11 +19,11 @@ def balanced_cuts(values: np.ndarray, parts: int) -> np.ndarray:
         nearest = np.searchsorted(distinct, quantile, "right") - 1
         cost = cost + (np.arange(len(distinct)) != nearest) / parts  # This only settles a draw.
         options = [cost[:end] + (below[end] - below[:end]) ** 2 for end in range(1, len(distinct))]
-        previous.append([0, *map(np.argmin, options)])
+        previous.append([0, *(int(own.argmin()) for own in options)])
         cost = np.array([np.inf, *map(np.min, options)])
     ends = [len(distinct) - 1]
     for choices in reversed(previous):
-        ends.append(int(choices[ends[-1]]))
+        ends.append(choices[ends[-1]])
     last = np.array(ends[:0:-1])
     fits = (distinct[last] <= quantiles) & (quantiles < distinct[last + 1])
     return np.where(fits, quantiles, distinct[last])

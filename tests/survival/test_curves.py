@@ -75,7 +75,7 @@ def test_a_confounder_explains_the_difference_away_and_the_chart_says_so():
     assert curves.logrank_p < 1e-6 and found["unadjusted_hr_low"] > 1.5
     assert curves.p > 0.05 and found["hr_low"] < 1 < found["hr_high"]
     for text in (grouped_chart(grouped, Style(study)).caption, CURVES.summary(grouped)):
-        assert "adjusted for age, and" in text and "Not adjusted for site," in text
+        assert "adjusted for age;" in text and "Not adjusted for site," in text
 
 
 def test_crossing_hazards_are_found_and_proportional_ones_seldom_accused():

@@ -79,7 +79,7 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
 
 def repeated_splits(target: Target, settings: ClassifySettings) -> np.ndarray:
     """(repeat, ROI) folds, beginning with the target's own."""
-    seeds = settings.graphs.seed + _SEED_STRIDE * np.arange(1, settings.n_repeats, dtype=np.int64)
+    seeds = [settings.graphs.seed + _SEED_STRIDE * one for one in range(1, settings.n_repeats)]
     others = (subject_folds(target.subject, target.n_folds, seed, target.truth) for seed in seeds)
     return np.array([target.fold, *others])
 

@@ -16,10 +16,6 @@ CHANCE_LINE = {"color": GREY, "width": 1, "dash": "dot"}
 _HEIGHT = 290
 
 
-def _model_names(result: Classification) -> dict[str, str]:
-    return MODEL_NAMES | ({"composition": "Composition, density"} if result.is_calibrated else {})
-
-
 def score_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
     _, metrics = result.scored(unit)
     figure = new_figure("", "Score on held-out subjects", _HEIGHT, scattermode="group")
@@ -40,12 +36,13 @@ def score_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
             textposition="top center" if metrics["pooled"].min() == 1 else "middle right",
             textfont={"size": 11},
             marker={"size": 11, "color": MODEL_COLOURS[model]},
-            name=_model_names(result)[model],
+            name=MODEL_NAMES[model],
         )
     figure.update_layout(scattergap=0.1, yaxis_range=[0, 1.1], xaxis_showgrid=False)
     caption = (
         "Higher is better, and bars are 95% intervals over subjects; guessing gives AUROC 0.5."
     )
+    caption += " Composition includes density." * result.is_calibrated
     if (repeats := result.settings.n_repeats) > 1:
         caption += f" Answers are averaged over {repeats} splits."
     return Chart(_titled("GNN and baselines", unit), caption, figure, metrics.round(4))
@@ -92,8 +89,7 @@ def roc_chart(result: Classification, style: Style, unit: Unit = "ROIs") -> Char
     if len(target.classes) == 2:
         positive = target.classes[1]
         curves = [
-            (model, positive, name, MODEL_COLOURS[model])
-            for model, name in _model_names(result).items()
+            (model, positive, name, MODEL_COLOURS[model]) for model, name in MODEL_NAMES.items()
         ]
         title = f"ROC for {target.column} = {positive}"
     else:
@@ -111,8 +107,8 @@ def roc_chart(result: Classification, style: Style, unit: Unit = "ROIs") -> Char
         figure.add_scatter(x=x, y=y, mode="lines", name=plotly_text(name), line_color=colour)
         tables.append(points.assign(model=model, positive=one))
     figure.update_layout(xaxis_range=[-0.02, 1.02], yaxis_range=[-0.02, 1.04])
-    caption = "The nearer to the top-left corner, the better; the dotted line is guessing."
-    return Chart(_titled(title, unit), caption, figure, pd.concat(tables, ignore_index=True))
+    caption = f"Of {unit}. The nearer to the top left, the better; the dotted line is guessing."
+    return Chart(title, caption, figure, pd.concat(tables, ignore_index=True))
 
 
 def prediction_chart(result: Classification, style: Style) -> Chart:

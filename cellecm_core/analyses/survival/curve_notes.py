@@ -53,7 +53,7 @@ def _adjustment(curves: Curves) -> str:
     plain = f"HR {ratio_text(curves.groups.iloc[1], UNADJUSTED)}, " * two
     return (
         f"The hazard ratio{' is' if two else 's are'} adjusted for "
-        f"{', '.join(curves.adjusted_for)}, and the curves are not. Unadjusted: {plain}log-rank "
+        f"{', '.join(curves.adjusted_for)}; the curves are not. Unadjusted: {plain}log-rank "
         f"{p_text(curves.logrank_p)}."
     )
 
@@ -64,9 +64,9 @@ def _proportionality(curves: Curves) -> str:
     if is_drifting(curves):
         return (
             f"Hazards are not proportional ({p_text(curves.proportional_p)}), so one ratio "
-            "misleads: go by the curves and the mean survival."
+            "misleads: go by the curves and the restricted means."
         )
-    return f"No sign that the ratio changes over time ({p_text(curves.proportional_p)})."
+    return f"No clear sign that the ratio changes over time ({p_text(curves.proportional_p)})."
 
 
 def _restricted_means(curves: Curves, unit: str) -> str:
@@ -74,7 +74,7 @@ def _restricted_means(curves: Curves, unit: str) -> str:
         return ""
     groups, digits = curves.groups, max(0, 2 - int(np.floor(np.log10(curves.horizon))))
     means = [f"{own.rmst:.{digits}f} ({own.group})" for own in groups.itertuples()]
-    text = f"Mean survival in the first {curves.horizon:.{digits}f} {unit}".strip()
+    text = f"Restricted mean survival, in the first {curves.horizon:.{digits}f} {unit}".strip()
     text += f": {', '.join(means)}"
     if len(groups) == 2:
         gain, low, high = (f"{own:+.{digits}f}" for own in groups.iloc[1][RMST_GAIN])
