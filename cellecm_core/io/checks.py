@@ -99,7 +99,7 @@ def check_objects(
 
 def _mask_fault(objects: pd.DataFrame) -> str:
     last, scattered = objects.iloc[-1], objects["spread"] > 2
-    if last["area"] < _SMALLEST_PILE_PX:
+    if objects["area"].max() < _SMALLEST_PILE_PX:
         return ""
     too_much = scattered.all() or last["area"] > _LARGEST_CELL_PX or last["cell_id"] in _LAST_LABELS
     if len(objects) == 1 and too_much:

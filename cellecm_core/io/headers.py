@@ -14,6 +14,9 @@ _UNIT = re.compile(r"[\[(].*[\])]|(day|week|month|year)s|[µμumc]m|px|%|units?"
 
 def find_header(rows: list[Row]) -> tuple[Row, int]:
     """The column names, and the position of the first row of data. No row is empty."""
+    if not any(row[0] for row in rows):  # The table begins in a later column.
+        names, start = find_header([row[1:] for row in rows])
+        return ["", *names], start
     at = _position(rows)
     header, body = rows[at], rows[at + 1 :]
     if len(body) > 2 and _continues(header, body[0], body[1:]):
@@ -69,13 +72,16 @@ def _continues(header: Row, row: Row, body: list[Row]) -> bool:
 
 def _combined(upper: Row, lower: Row, *, groups: bool = False) -> Row:
     """Above units, the upper names; below groups, the lower, with their group where they repeat."""
-    if not groups and all(upper) and len(set(upper)) == len(upper):
+    spans = [bool(below and not above) for above, below in zip(upper, lower, strict=True)]
+    named = list(filter(None, upper))
+    if not (groups or any(spans)) and len(set(named)) == len(named):
         return upper
     names, group = [], ""
-    for above, below in zip(upper, lower, strict=True):
+    for above, below, is_group in zip(upper, lower, [*spans[1:], groups], strict=True):
         group = above or group
-        if not below or below == above or (above and _UNIT.fullmatch(below) and not groups):
-            names.append(above if all(upper) or below in ("", above) else f"{above} {below}")
+        if below in ("", above) or (above and _UNIT.fullmatch(below) and not (is_group or groups)):
+            names.append(above)
         else:
-            names.append(f"{group} {below}".strip() if lower.count(below) > 1 else below)
+            in_need = lower.count(below) > 1 or (_UNIT.fullmatch(below) and not groups)
+            names.append(f"{group} {below}".strip() if in_need else below)
     return names

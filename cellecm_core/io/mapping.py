@@ -110,6 +110,7 @@ def ask_when_unsure(
         *roles.candidates("roi", table),
         find_name(given.get("subject", ""), table) or "",
     }
+    taken |= {find_name(part, table) or "" for part in given.get("roi", "").split("+")}
     free = [c for c in table if c not in taken and not _CONTEXT.fullmatch(simple(c))]
     if "cell_type" in mapping and "cell_type" not in given:
         _ask_among_type_columns(table, name, mapping, found)

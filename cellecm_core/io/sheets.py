@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pandas as pd
 
@@ -54,6 +55,7 @@ class Joining:
     corrections: sheets whose values replace earlier ones.
     preferred: sheets that the user chose over their rivals.
     origins: the sheet that each column came from.
+    absent: for each file, the ROIs that none of its tabs has a row for.
     """
 
     samples: pd.DataFrame
@@ -62,6 +64,7 @@ class Joining:
     preferred: Sequence[Part]
     findings: Findings
     origins: dict[str, Part] = field(default_factory=dict)
+    absent: dict[Path, pd.Index] = field(default_factory=dict)
     unused: list[Part] = field(default_factory=list)
 
     def join_all(self, sheets: dict[Part, pd.DataFrame]) -> str | None:
@@ -95,6 +98,10 @@ class Joining:
                 added = [name for name in self.samples.index if name not in before]
                 self.samples.loc[added, subject] = added
             subject = subject or self._subject(last_resort=False)
+        for path, absent in self.absent.items():
+            if len(absent):
+                count = counted(len(absent), "ROI")
+                findings.note(f"{path.name} has no row for {count}: {listing(absent)}.")
         self.samples = with_joined(self.samples, self.given.get("subject", ""))
         return subject or self._subject(last_resort=True)
 
@@ -118,9 +125,8 @@ class Joining:
         if "+" in key:  # The ROI's own number means nothing without the other column.
             dropped += roles.candidates("roi", [find_name(key.split("+")[-1], sheet) or ""])
         sheet = _one_row_each(sheet.drop(columns=dropped, errors="ignore"), part, key)
-        if absent := list(keys[~keys.isin(sheet.index)].index):
-            count = counted(len(absent), "ROI")
-            findings.note(f"{part.name} has no row for {count}: {listing(absent)}.")
+        absent = self.absent.get(part.path, keys.index).intersection(keys.index)
+        self.absent[part.path] = absent[~keys[absent].isin(sheet.index)]
         if len(spare := sheet.index.difference([*keys, *keys.index])):
             count = counted(len(spare), "row")
             findings.note(f"{count} of {part.name} match no cells or image: {listing(spare)}.")
@@ -138,7 +144,8 @@ class Joining:
                 continue
             repeated.append(name)
             differs = (columns[name] != values) & (columns[name] != "") & (values != "")
-            if differs.any() and part not in self.corrections:
+            from_a_sibling = name in self.origins and self.origins[name].path == part.path
+            if differs.any() and (part not in self.corrections or from_a_sibling):
                 conflicts[name] = distinct([*columns, f"{column} ({part.tab or part.path.stem})"])[
                     -1
                 ]
@@ -147,6 +154,8 @@ class Joining:
             if count := int(differs.sum()):
                 self.findings.note(f"{part.name} corrects {counted(count, 'value')} of '{name}'.")
             columns[name] = columns[name].where(values == "", values)
+            if part in self.corrections:
+                self.origins[name] = part
         rival = next((self.origins[name] for name in conflicts if name in self.origins), None)
         if rival and 2 * len(repeated) >= sheet.shape[1] and not self.findings.guessing:
             # Two versions of one sheet. Once one is chosen, no value of the other is used.
@@ -175,7 +184,8 @@ class Joining:
 
 def _without_remarks(sheet: pd.DataFrame, part: Part, findings: Findings) -> pd.DataFrame:
     """Comments, footnotes and totals would pass for patients."""
-    first, alone = sheet.iloc[:, 0], (sheet != "").sum(axis=1) == 1
+    filled = sheet != ""
+    first, alone = sheet[filled.any().idxmax()], filled.sum(axis=1) == 1
     is_sentence = alone & (first.str.count(" ") > 2) & (sheet.shape[1] > 2)
     remarks = first.str.fullmatch(_REMARK) | is_sentence
     if not remarks.any() or remarks.mean() > 0.5:

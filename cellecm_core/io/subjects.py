@@ -13,6 +13,7 @@ from cellecm_core.study.values import canonical, missing_among
 VAGUE = ("id", "key")
 _SPECIMEN = re.compile(r"(sample|specimen|biopsy|block|eartag)(id|no|nr|number|name|code)?")
 _SUBJECT_ID = re.compile(rf"({roles.SUBJECT_WORDS}|{roles.FURTHER_SUBJECT_WORDS}|pt|pat)\d+")
+_FURTHER = re.compile(roles.FURTHER_SUBJECT_WORDS)
 _GROUP = re.compile(r"(experimental|treatment)?(group|arm)|genotype|strain|cohort|sex|diet")
 _CONDITION = re.compile(rf"{_GROUP.pattern}|condition|treatment|diagnosis")
 _NO_SUBJECT = re.compile(
@@ -31,7 +32,9 @@ def subject_column(
     """The likeliest one. As a `last_resort`, also a column that is only called ID, or sample."""
     if "subject" in given:
         return find_name(given["subject"], table) if given["subject"] else None
-    found = _named(table, findings)
+    found = _named(table)
+    if findings.guessing:
+        found = [name for name in _named(table, any_size=True) if not _FURTHER.match(simple(name))]
     if last_resort:
         found += [column for column in table if simple(column) in VAGUE]
         found += [] if findings.guessing else _specimens(table)
@@ -74,13 +77,11 @@ def with_subjects(
     return samples.assign(subject=subjects)
 
 
-def _named(table: pd.DataFrame, findings: Findings) -> list[str]:
+def _named(table: pd.DataFrame, *, any_size: bool = False) -> list[str]:
+    """A column "case" with two values says case or control, and "animal" may say only "mouse"."""
     named = roles.candidates("subject", table)
-    if findings.guessing:
-        named = [name for name in named if not re.match(roles.FURTHER_SUBJECT_WORDS, simple(name))]
-    # A column "case" with two values says case or control, and "animal" may say only "mouse".
     named = [name for name in named if simple(name) != "case" or table[name].nunique() > 2]
-    return [name for name in named if table[name].nunique() > 1 or findings.guessing] or named
+    return [name for name in named if table[name].nunique() > 1 or any_size] or named
 
 
 def _specimens(table: pd.DataFrame) -> list[str]:
@@ -119,7 +120,7 @@ def _ask_among_rivals(samples: pd.DataFrame, column: str, findings: Findings) ->
     per_roi = samples[column].is_unique
     if column == "subject" and not per_roi:
         return False
-    rivals = _named(samples, findings)
+    rivals = _named(samples)
     if per_roi or column not in rivals:
         rivals += _specimens(samples)
     if per_roi and simple(column) in VAGUE:

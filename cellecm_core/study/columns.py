@@ -23,6 +23,7 @@ MOST_LEVELS = 12
 # A column of numbers stays one with this share of its rows unreadable, and more if it has too many
 # values to be categories.
 _MOST_STRAYS, _MOST_STRAYS_AMONG_MANY = 0.1, 0.3
+_NAMED_DATE = re.compile(r"(?i:(?<![a-z])(date|datum|dob|dt)(?![a-z]))|[a-z]Date|Date[A-Z]")
 _SUBCATEGORY = re.compile(r"\d[a-d]\d?", re.IGNORECASE)
 _CONTROL = re.compile(
     r"\b(controls?|ctrl|normal|healthy|pbs|saline|dmso|vehicle|placebo|sham|mock|wt|wild ?type"
@@ -55,6 +56,10 @@ class Column:
     @classmethod
     def read(cls, typed: pd.Series, choice: ColumnChoice | None = None) -> Self:
         choice = choice or ColumnChoice()
+        if _NAMED_DATE.search(str(typed.name)) and choice.kind in ("auto", "date"):
+            dated = typed.map(values.from_date_number)
+            # Days since some date are numbers, even where a few of them are large.
+            typed = typed if any(map(str.isdigit, dated)) else dated
         counts = Counter(typed.tolist())
         marked = choice.missing
         absent = values.missing_among(counts) if marked is None else set(map(canonical, marked))

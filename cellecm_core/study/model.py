@@ -372,7 +372,9 @@ def _canonical_order(
 def _sheet_for(sheet: pd.DataFrame, rois: list[str]) -> pd.DataFrame:
     sheet = sheet.astype(object).reindex(pd.Index(rois, name="roi"))
     pixel_size = sheet.pop("pixel_size_um").astype(float) if "pixel_size_um" in sheet else np.nan
-    sheet = sheet.where(sheet.notna(), "").astype(str)
-    subject = sheet.pop("subject") if "subject" in sheet else pd.Series("", sheet.index)
+    texts = sheet.where(sheet.notna(), "").astype(str).to_numpy(object)
+    sheet = pd.DataFrame(texts, sheet.index, sheet.columns)  # In one block, however wide.
+    subject = sheet["subject"] if "subject" in sheet else pd.Series("", sheet.index)
+    sheet = sheet.drop(columns="subject", errors="ignore")
     sheet.insert(0, "subject", subject.where(subject != "", sheet.index))
     return sheet.assign(pixel_size_um=pixel_size)

@@ -20,6 +20,7 @@ _MISSING = re.compile(
 # Among categories these are real values: a normal diet, a non-responder, no treatment.
 _MISSING_AMONG_NUMBERS = re.compile(r"n[/.]?[dkr]\.?|none|unk|tbd|[ux]|nil|/")
 _BOUND = re.compile(r"(?P<sign>[<>]=?|[≤≥]) ?(?P<number>\d+([.,]\d+)?)|(?P<least>\d+) ?\+")
+_EXCEL_EPOCH = pd.Timestamp("1899-12-30")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR = r"(\d{4}|\d\d)"
 _DAY_AND_MONTH = re.compile(rf"(\d\d?)(?P<mark>[-/.])(\d\d?)(?P=mark){_YEAR}\b")
@@ -75,6 +76,15 @@ def are_lists(texts: Iterable[str]) -> bool:
 
 def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
+
+
+def from_date_number(text: str) -> str:
+    """Excel's count of days, as in 43831, or 20200101, as a date. Other text is unchanged."""
+    if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d", text):
+        return f"{text[:4]}-{text[4:6]}-{text[6:]}"
+    if re.fullmatch(r"[1-6]\d{4}(\.\d+)?", text):
+        return str((_EXCEL_EPOCH + pd.Timedelta(days=int(float(text)))).date())
+    return text
 
 
 def read_date(text: str, day_first: bool = False) -> pd.Timestamp:

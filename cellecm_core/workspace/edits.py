@@ -140,9 +140,9 @@ def add_sheet(saved: SavedStudy, name: str, content: IO[bytes]) -> None:
             sheet = next(folder.iterdir())
             sheets = {p: own for p, own in added_sheets(saved).items() if p.name != sheet.name}
             sheets[sheet] = True
-            if problems := read_source(
-                saved.source, saved_options(saved), sheets
-            ).findings.problems:
+            problems = read_source(saved.source, saved_options(saved), sheets).findings.problems
+            # A question, such as which tab is meant, is asked on the page once the sheet is there.
+            if problems := [one for one in problems if not getattr(one, "fixes", None)]:
                 raise InputError(str(problems[0]).replace(str(sheet), name))
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)

@@ -103,7 +103,9 @@ def _with_subjects(study: Study, column: str) -> Study:
     samples, notes = named(study.samples), study.notes
     if (samples["subject"] != samples.index).any():
         notes = tuple(note for note in notes if not note.startswith("No column names the patient"))
-    return replace(study, samples=samples, unused_samples=named(study.unused_samples), notes=notes)
+    reading = study.reading | {"Subject": f"'{column}', as edited in CellECM"}
+    unused = named(study.unused_samples)
+    return replace(study, samples=samples, unused_samples=unused, notes=notes, reading=reading)
 
 
 def _with_design(study: Study, design: dict[str, Any]) -> Study:

@@ -6,6 +6,8 @@ import pytest
 import tifffile
 
 from cellecm_core.engine.errors import InputError
+from cellecm_core.io.options import ImportOptions
+from cellecm_core.io.reader import read_source
 from cellecm_core.workspace.studies import load_study
 
 SHAPE = (30, 50)
@@ -75,3 +77,17 @@ def refusal(source, **options):
 
 def notes(study):
     return "\n".join(study.notes)
+
+
+def answered(source, label, **options):
+    """The study after a click on the button of that name, as the page offers it."""
+    given = ImportOptions(**options)
+    problems = read_source(source, given).findings.problems
+    offered = {name: fix for one in problems for name, fix in getattr(one, "fixes", {}).items()}
+    assert label in offered, problems
+    return load_study(source, **given.fixed(offered[label]).changed())
+
+
+def one_cell_each(folder, rois):
+    write(folder / "cells.csv", pd.DataFrame({"roi": rois, "x_um": 1, "y_um": 2}))
+    return folder

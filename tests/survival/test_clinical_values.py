@@ -84,7 +84,8 @@ def test_leaving_out_all_the_living_is_neither_advised_nor_done():
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%Y", "%B %d, %Y"]
+    "form",
+    ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%d.%m.%Y", "%m/%d/%y", "%d-%b-%Y", "%B %d, %Y", "%Y%m%d"],
 )
 def test_follow_up_from_two_dates(form):
     start = pd.date_range("2012-01-02", periods=len(DAYS))
@@ -98,6 +99,22 @@ def test_follow_up_from_two_dates(form):
     assert read(columns, time_unit="years").time == pytest.approx(np.array(DAYS) / 365.25)
     question = refusal(columns | {"date_of_diagnosis": columns["date_of_birth"]})
     assert question.fixes["Use date_of_surgery"] == {"time_from": "date_of_surgery"}
+
+
+def test_excels_day_numbers_are_dates_and_no_durations():
+    ends = [str(43_831 + days) for days in DAYS]
+    columns = {"surgery_date": ["2020-01-01"] * 8, "vital_status": VITAL}
+    assert_overall_survival(read(columns | {"LastContactDate": ends}))
+    assert "holds dates" in str(
+        refusal({"last_seen": ends, "vital_status": VITAL}, time="last_seen")
+    )
+
+
+def test_a_third_status_can_be_counted_either_way():
+    columns = SOUND | {"vital_status": ["Dead.", *VITAL[1:]]}
+    answers = refusal(columns).fixes
+    assert_overall_survival(read(columns, **answers["Dead. is the event too"]))
+    assert read(columns, **answers["They are all censored"]).event.sum() == sum(DIED) - 1
 
 
 def test_dates_that_could_be_either_way_round_are_refused():

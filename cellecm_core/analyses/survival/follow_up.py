@@ -13,6 +13,8 @@ from cellecm_core.study.columns import Column, dates_of
 from cellecm_core.study.design import Design
 from cellecm_core.study.values import canonical, is_lower_bound
 
+# 1970 as Excel counts days. No cohort was followed for 70 years at the least.
+_FIRST_EXCEL_DATE = 25_569
 _DAYS = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
 
 
@@ -106,7 +108,8 @@ def _with_endpoint(design: Design, settings: OutcomeSettings) -> OutcomeSettings
 def _with_companions(design: Design, settings: OutcomeSettings) -> OutcomeSettings:
     """The time of the living where the column is blank for them, and the start of dates."""
     time = design.by_subject(settings.time)
-    if time.kind != "date" and (time.texts != "").all():
+    is_date = time.kind == "date" or time.numbers.min() > _FIRST_EXCEL_DATE
+    if not is_date and (time.texts != "").all():
         return settings
     status, event, _ = _events(design, settings)
     censored = list(event.index[~event & (status.texts != "")])
@@ -116,7 +119,7 @@ def _with_companions(design: Design, settings: OutcomeSettings) -> OutcomeSettin
             question = f"'{time.name}' is blank for the censored. Which column has their time?"
             raise _question(question, "censored_time", others)
         settings = settings.but(censored_time=next(iter(others), ""))
-    if time.kind == "date" and not settings.time_from:
+    if is_date and not settings.time_from:
         ends = [time.name, settings.censored_time]
         dates, likely = suggestions.beginnings(design.subject_columns, ends)
         if len(likely) != 1:
@@ -161,12 +164,14 @@ def _events(design: Design, settings: OutcomeSettings) -> tuple[Column, pd.Serie
     declared = {canonical(value) for value in settings.censored}
     unexplained = [level for level in others if canonical(level) not in declared]
     if len(others) > 1 and unexplained:
+        rarer = list(status.texts[status.texts.isin(others)].value_counts().index[:0:-1])
         raise InputProblem(
             f"'{status.name}' has more than two values; besides the event there are "
             f"{status.cases(status.texts.isin(unexplained), 4)}. Each must count as the event, or "
             "as censored.",
             f"List them under --event {status.name}=A,B or under --censored C,D.",
-            {"They are all censored": {"censored": others}},
+            {f"{one} is the event too": {"event": f"{settings.event},{one}"} for one in rarer[:4]}
+            | {"They are all censored": {"censored": others}},
         )
     remarks = [f"No patient has the status {listing(unknown)}."] * bool(unknown)
     return status, status.texts.isin(happened), remarks

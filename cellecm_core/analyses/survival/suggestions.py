@@ -97,7 +97,7 @@ def endpoints(columns: Columns, time: str = "", status: str = "") -> list[Endpoi
     found = {}
     for own in [time] if time else sure:
         fitting = [name for name in statuses if about[name] == about[own]]
-        if not about[own] and "overall survival" not in timed:
+        if not about[own] and (time or "overall survival" not in timed):
             fitting += [name for name in statuses if about[name] == "overall survival"]
         # A status that names no endpoint is taken for death, unless there is only the one time.
         if not fitting and (about[own] == "overall survival" or len(timed) == 1):
