@@ -13,6 +13,8 @@ PAGES = {
     "data": "folder_open",
     "graph": "hub",
     "tune": "tune",
+    "matrix": "texture",
+    "discover": "search",
     "niches": "bubble_chart",
     "interactions": "grid_on",
     "classify": "neurology",

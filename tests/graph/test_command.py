@@ -6,7 +6,7 @@ import pytest
 
 from cellecm_core import build_graphs, load_study
 from cellecm_core.cli import main
-from cellecm_core.simulate.lung import lung_cohort
+from cellecm_core.simulate.lung import demo_cohort
 
 
 def run(*words):
@@ -70,7 +70,7 @@ def test_a_misspelt_setting_is_not_ignored(small_lung_folder, tmp_path, capsys):
 
 def test_simulate_is_seeded_and_never_overwrites(tmp_path, capsys):
     assert run("simulate", "demo", "--out", tmp_path / "demo", "--seed", "4") == 0
-    written, direct = load_study(tmp_path / "demo"), lung_cohort(4)
+    written, direct = load_study(tmp_path / "demo"), demo_cohort(4)
     assert written.synthetic
     assert written.samples.groupby("condition")["subject"].nunique().min() >= 5
     assert build_graphs(written).node_table().equals(build_graphs(direct).node_table())
