@@ -7,6 +7,8 @@ import numpy as np
 from scipy import sparse, special
 
 _ALIASED = 1e-9
+# With no more degrees of freedom than this, a variance cannot show that it is below the usual.
+_FEW_DF = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,23 +47,31 @@ class LinearFit:
     """Of the last term. `effect` is NaN where the measured units cannot tell it from the others.
 
     unscaled: the effect's variance, if the residual `variance` were 1.
-    log_det: of the weighted normal equations, for the restricted likelihood.
     """
 
     effect: np.ndarray
     unscaled: np.ndarray
     variance: np.ndarray
     df: np.ndarray
-    log_det: np.ndarray
 
-    def moderated(self) -> Estimate:
-        """Each variance is drawn towards those of the other features, as far as they agree."""
+    def moderated(self, *, guarded: bool = False) -> Estimate:
+        """Each variance is drawn towards those of the other features, as far as they agree.
+
+        guarded: for measures of tissue, which are few, correlated and often all or nothing. The
+            others then lend at most half a degree of freedom each, no variance is lowered, and
+            one from few subjects is raised to the usual.
+        """
         prior, prior_df = variance_prior(self.variance, self.df)
+        if guarded:
+            prior_df = min(prior_df, max(np.count_nonzero(self.df > 0) - 1, 0) / 2)
         if np.isinf(prior_df):
             variance = np.full(len(self.df), prior)
         else:
             squares = self.df * np.nan_to_num(self.variance) + prior_df * prior
             variance = squares / np.where(self.df + prior_df > 0, self.df + prior_df, np.nan)
+        if guarded:
+            lowest = prior * _FEW_DF / np.maximum(self.df, _FEW_DF)
+            variance = np.maximum(variance, np.maximum(self.variance, lowest))
         se = np.sqrt(variance * self.unscaled)
         known = (se > 0) & (self.df > 0)
         df = np.minimum(self.df + prior_df, self.df.sum())
@@ -104,8 +114,7 @@ def fit_linear(
     variance = (weights * residuals**2).sum(axis=1) / np.where(df > 0, df, np.nan)
     effect = np.where(fitted[:, -1], coefficients[:, -1], np.nan)
     unscaled = np.where(fitted, 1 / precisions, np.nan)[:, -1]
-    pivots = np.hstack([np.where(fitted, precisions, 1), np.where(totals > 0, totals, 1)])
-    return LinearFit(effect, unscaled, variance, df, np.log(pivots).sum(axis=1))
+    return LinearFit(effect, unscaled, variance, df)
 
 
 def variance_prior(variance: np.ndarray, df: np.ndarray) -> tuple[float, float]:

@@ -56,11 +56,12 @@ def test_gaps_weights_blocks_and_redundant_terms_equal_plain_least_squares(seed)
             assert fit.unscaled[row] == pytest.approx(np.sum(np.linalg.pinv(x, 1e-9)[-1] ** 2))
 
 
-@pytest.mark.parametrize(("sampling", "low", "high"), [(0, 0.8, 1), (1000, 0.005, 0.04)])
-def test_small_samples_count_less_only_where_they_are_noisier(sampling, low, high):
+@pytest.mark.parametrize(("spread", "low", "high"), [(2, 0.9, 1), (0.01, 0.1, 0.4)])
+def test_small_counts_weigh_less_only_where_subjects_are_alike(spread, low, high):
     rng, sizes = np.random.default_rng(0), np.tile([10.0, 1000.0], (100, 6))
-    values = rng.normal(size=sizes.shape) * np.sqrt(1 + sampling / sizes)
-    small, large = precision_weights(values, sizes, (np.arange(12.0) // 6)[:, None], None)[0, :2]
+    values = np.log2(0.5 + rng.poisson(sizes * rng.lognormal(0, spread, sizes.shape))) - np.log2(sizes)
+    terms = (np.arange(12.0) // 6)[:, None]
+    small, large = precision_weights(values, sizes, terms, None, is_log=True)[0, :2]
     assert low <= small / large <= high
 
 
