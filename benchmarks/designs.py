@@ -32,9 +32,9 @@ class Tissue:
 PLAIN = Tissue()
 NESTED = Tissue(nests=0.3)
 # With 37% of its B cells put beside an A, the two touch four times as often as by chance.
-SPARSE = Tissue(side_um=700, shares=(0.03, 0.03, 0.3, 0.3, 0.34))
+SPARSE = Tissue(side_um=1000, shares=(0.03, 0.03, 0.3, 0.3, 0.34))
 RARE = Tissue(side_um=700, shares=(0.009, 0.009, 0.3, 0.3, 0.382))
-WITH_MATRIX = Tissue(side_um=300, on_matrix=1)
+WITH_MATRIX = Tissue(side_um=700, on_matrix=1)
 
 NULLS = {
     "nothing": (NESTED, NESTED),
@@ -48,6 +48,7 @@ NULLS = {
 PLANTED = {
     "fourfold cell-ECM contact": (WITH_MATRIX, replace(WITH_MATRIX, on_matrix=4)),
     "fourfold cell-cell contact": (SPARSE, replace(SPARSE, paired=0.37)),
+    "fourfold cell-ECM contact, 0.1 mm²": tuple(Tissue(side_um=300, on_matrix=n) for n in (1, 4)),
     "rare pair": (RARE, replace(RARE, paired=1)),
     "contact and larger nests": (NESTED, Tissue(nests=0.55, paired=0.6)),
 }
@@ -116,7 +117,9 @@ def _lay_on_matrix(tissue, xy, types, rng):
         return (x_um + offset_um) % 160
 
     stripes = phase(2.5 * np.arange(side_px) + 1.25)
-    planes = np.array([stripes < 20, stripes > 80])[:, None] * rng.uniform(600, 1000, (2, side_px, side_px))
+    planes = np.array([stripes < 20, stripes > 80])[:, None] * rng.uniform(
+        600, 1000, (2, side_px, side_px)
+    )
     first, own = phase(xy[:, 0]) < 20, np.flatnonzero(types == 0)
     count = min(rng.binomial(len(own), min(_varied(tissue.on_matrix / 8, rng), 1)), first.sum())
     types[own] = rng.choice(types[types > 0], len(own))

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 
 from cellecm_core.plotting.chart import label_axis, new_figure
 
-UNTESTABLE = "#a9afb8"
+UNTESTABLE = "#c6cbd2"
 _ROW_PX = 20
 _TITLE_PX = 34
 
@@ -29,14 +29,15 @@ def heatmaps(
     scale: a Plotly colour axis. titles: of the x axis, the y axis and the colour bar.
     """
     wide = len(x_texts) > 6
+    upright = len(x_texts) > 16
     columns = min(len(facets), 1 if wide and len(y_texts) <= 6 else 2 if wide else 4)
     rows = math.ceil(len(facets) / columns)
     title_px = _TITLE_PX if any(facets) else 0
     facet_px = len(y_texts) * int(np.clip(320 / (len(y_texts) * rows), _ROW_PX, 40)) + title_px
-    ticks_px = 50 + (min(5 * max(map(len, x_texts)), 120) if wide else 0)
+    ticks_px = 50 + min(5 * max(map(len, x_texts)), 120) * (1.4 if upright else wide)
     bar = {"title": {"text": titles[2], "side": "right"}, "thickness": 12, "outlinewidth": 0}
     figure = new_figure(
-        height=rows * facet_px + ticks_px + 20,
+        height=rows * facet_px + round(ticks_px) + 20,
         margin_t=10,
         showlegend=False,
         hovermode="closest",
@@ -54,7 +55,7 @@ def heatmaps(
             "domain": [left, right],
             "anchor": y,
             "showticklabels": lowest,
-            "tickangle": -40 if wide else 0,
+            "tickangle": -90 if upright else -40 if wide else 0,
             "title": {"text": titles[0] * lowest, "standoff": 4},
         }
         figure.layout[f"yaxis{suffix}"] = label_axis(y_texts) | {

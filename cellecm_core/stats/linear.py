@@ -47,19 +47,21 @@ class LinearFit:
     """Of the last term. `effect` is NaN where the measured units cannot tell it from the others.
 
     unscaled: the effect's variance, if the residual `variance` were 1.
+    robust_variance: the residual variance among the units, as much as each bears on the effect.
     """
 
     effect: np.ndarray
     unscaled: np.ndarray
     variance: np.ndarray
+    robust_variance: np.ndarray
     df: np.ndarray
 
     def moderated(self, *, guarded: bool = False) -> Estimate:
         """Each variance is drawn towards those of the other features, as far as they agree.
 
         guarded: for measures of tissue, which are few, correlated and often all or nothing. The
-            others then lend at most half a degree of freedom each, no variance is lowered, and
-            one from few subjects is raised to the usual.
+            others then lend at most half a degree of freedom each, no variance falls below its
+            own or its robust value, and one from few subjects is raised to the usual.
         """
         prior, prior_df = variance_prior(self.variance, self.df)
         if guarded:
@@ -71,7 +73,9 @@ class LinearFit:
             variance = squares / np.where(self.df + prior_df > 0, self.df + prior_df, np.nan)
         if guarded:
             lowest = prior * _FEW_DF / np.maximum(self.df, _FEW_DF)
-            variance = np.maximum(variance, np.maximum(self.variance, lowest))
+            variance = np.maximum(
+                variance, np.max([self.variance, self.robust_variance, lowest], axis=0)
+            )
         se = np.sqrt(variance * self.unscaled)
         known = (se > 0) & (self.df > 0)
         df = np.minimum(self.df + prior_df, self.df.sum())
@@ -107,14 +111,23 @@ def fit_linear(
     lengths = normal.diagonal(axis1=1, axis2=2).copy()
     sums = np.stack([weights @ (members * term[:, None]) for term in terms.T], axis=1)
     normal -= (sums * shares[:, None]) @ sums.transpose(0, 2, 1)
-    coefficients, precisions = _solve(normal, (weights * y) @ terms, lengths)
-    residuals = y - centred(coefficients @ terms.T)
-    fitted = np.isfinite(precisions)
-    df = (weights > 0).sum(axis=1) - (totals > 0).sum(axis=1) - fitted.sum(axis=1)
-    variance = (weights * residuals**2).sum(axis=1) / np.where(df > 0, df, np.nan)
-    effect = np.where(fitted[:, -1], coefficients[:, -1], np.nan)
-    unscaled = np.where(fitted, 1 / precisions, np.nan)[:, -1]
-    return LinearFit(effect, unscaled, variance, df)
+    right = (weights * y) @ terms
+    pivots = _eliminate(normal, right, lengths)
+    fitted, n = np.isfinite(pivots), (weights > 0).sum(axis=1)
+    df = n - (totals > 0).sum(axis=1) - fitted.sum(axis=1)
+    coefficients = _substitute(normal, right, pivots)
+    squares = weights * (y - centred(coefficients @ terms.T)) ** 2
+    squares /= np.where(df > 0, df, np.nan)[:, None]
+    # The part of the last term that the others do not explain is what the effect rests on.
+    own_part = _substitute(normal, np.broadcast_to(np.eye(size)[-1], right.shape), pivots)
+    bearing = weights * centred(own_part @ terms.T) ** 2 * np.where(fitted, pivots, np.nan)[:, -1:]
+    return LinearFit(
+        np.where(fitted, coefficients, np.nan)[:, -1],
+        np.where(fitted, 1 / pivots, np.nan)[:, -1],
+        squares.sum(axis=1),
+        n * (bearing * squares).sum(axis=1),
+        df,
+    )
 
 
 def variance_prior(variance: np.ndarray, df: np.ndarray) -> tuple[float, float]:
@@ -132,25 +145,26 @@ def variance_prior(variance: np.ndarray, df: np.ndarray) -> tuple[float, float]:
     return np.exp(logs.mean() + special.digamma(prior_half)) / prior_half, 2 * prior_half
 
 
-def _solve(
-    normal: np.ndarray, right: np.ndarray, lengths: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Gaussian elimination of all features at once: (feature, term) coefficients and pivots.
+def _eliminate(normal: np.ndarray, right: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Gaussian elimination of all features' equations, in place. Returns (feature, term) pivots.
 
-    A term that those before it already explain gets coefficient 0 and an infinite pivot.
+    That of a term which those before it already explain is infinite, so its coefficient is 0.
     """
-    size = right.shape[1]
-    pivots, coefficients = np.empty(right.shape), np.zeros(right.shape)
-    for at in range(size):
+    pivots = np.empty(right.shape)
+    for at in range(right.shape[1]):
         own, later = normal[:, at, at], slice(at + 1, None)
         pivots[:, at] = np.where(own > _ALIASED * lengths[:, at], own, np.inf)
         factors = normal[:, later, at] / pivots[:, at, None]
         normal[:, later, later] -= factors[:, :, None] * normal[:, None, at, later]
         right[:, later] -= factors * right[:, at, None]
-    for at in reversed(range(size)):
-        rest = (normal[:, at] * coefficients).sum(axis=1)
-        coefficients[:, at] = (right[:, at] - rest) / pivots[:, at]
-    return coefficients, pivots
+    return pivots
+
+
+def _substitute(upper: np.ndarray, right: np.ndarray, pivots: np.ndarray) -> np.ndarray:
+    solution = np.zeros(right.shape)
+    for at in reversed(range(right.shape[1])):
+        solution[:, at] = (right[:, at] - (upper[:, at] * solution).sum(axis=1)) / pivots[:, at]
+    return solution
 
 
 def _inverse_trigamma(value: float) -> float:

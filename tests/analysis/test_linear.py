@@ -53,13 +53,20 @@ def test_gaps_weights_blocks_and_redundant_terms_equal_plain_least_squares(seed)
             assert np.isnan(fit.effect[row])
         else:
             assert fit.effect[row] == pytest.approx(solution[-1])
-            assert fit.unscaled[row] == pytest.approx(np.sum(np.linalg.pinv(x, 1e-9)[-1] ** 2))
+            bearing = np.linalg.pinv(x, 1e-9)[-1] ** 2
+            assert fit.unscaled[row] == pytest.approx(bearing.sum())
+            if fit.df[row]:
+                squares = (values[row, known] * root - x @ solution) ** 2
+                sandwich = bearing @ squares * known.sum() / fit.df[row]
+                assert fit.robust_variance[row] * fit.unscaled[row] == pytest.approx(sandwich)
 
 
 @pytest.mark.parametrize(("spread", "low", "high"), [(2, 0.9, 1), (0.01, 0.1, 0.4)])
 def test_small_counts_weigh_less_only_where_subjects_are_alike(spread, low, high):
     rng, sizes = np.random.default_rng(0), np.tile([10.0, 1000.0], (100, 6))
-    values = np.log2(0.5 + rng.poisson(sizes * rng.lognormal(0, spread, sizes.shape))) - np.log2(sizes)
+    values = np.log2(0.5 + rng.poisson(sizes * rng.lognormal(0, spread, sizes.shape))) - np.log2(
+        sizes
+    )
     terms = (np.arange(12.0) // 6)[:, None]
     small, large = precision_weights(values, sizes, terms, None, is_log=True)[0, :2]
     assert low <= small / large <= high

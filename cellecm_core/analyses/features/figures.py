@@ -1,6 +1,5 @@
 """Figures and words that all comparisons between conditions share."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,6 +19,7 @@ from cellecm_core.study import Study
 Test = pd.Series | dict[Any, Any]
 RISE, FALL = "#c8372d", "#2468b4"
 LISTED_FINDINGS = 10
+_NAME_LETTERS = 35
 
 
 def first_contrast(comparison: Comparison) -> Contrast:
@@ -29,7 +29,7 @@ def first_contrast(comparison: Comparison) -> Contrast:
 def contrast_name(column: str, contrast: Contrast) -> str:
     if not contrast[0]:
         return f"{column}, {contrast[1]}"
-    return " against ".join(condition_name(column, value) for value in contrast[::-1])
+    return f"{condition_name(column, contrast[1])} against {contrast[0]}"
 
 
 def effect_text(test: Test, linear: str = "+.2g") -> str:
@@ -97,14 +97,18 @@ def findings_chart(
             mode="markers",
             marker={"color": colour, "size": 9},
             unselected={"marker": {"opacity": 1}},
-            hovertext=[verdict(test, linear) for _, test in own.iterrows()],
+            hovertext=[
+                f"{plotly_text(name(test))}<br>{verdict(test, linear)}"
+                for _, test in own.iterrows()
+            ],
             hoverinfo="text",
         )
-    notes, shapes = [], []
+    no_change = {"type": "line", "x0": 0, "x1": 0, "yref": "paper", "y0": 0, "y1": 1}
+    notes, shapes = [], [no_change | {"line": {"color": GREY, "width": 1, "dash": "dot"}}]
     for place, test in rows.iterrows():
         label = {"y": place - 0.12, "xref": "paper", "yanchor": "bottom", "showarrow": False}
         label["font"] = {"size": 12}
-        text = plotly_text(textwrap.shorten(name(test), 46, placeholder="…"))
+        text = plotly_text(" – ".join(_cut(name(test).split(" – "))))
         notes.append(label | {"x": 0, "text": f"<b>{text}</b>" if is_found[place] else text})
         notes.append(label | {"x": 1, "text": f"q = {test['q']:.2g}", "opacity": 0.7})
         band = {"xref": "paper", "x0": 0, "x1": 1, "y0": place - 0.68, "y1": place + 0.3}
@@ -116,12 +120,14 @@ def findings_chart(
     axis = fold_axis(ends) if is_log else {"tickformat": linear, "zerolinecolor": GREY}
     figure.update_xaxes(axis, rangemode="tozero", fixedrange=True)
     figure.update_xaxes(title_text="Fold change" if is_log else "Difference")
+    sides = tests[["reference", "condition"]].head(1).itertuples(index=False, name=None)
+    contrast = "".join(f"For {contrast_name(comparison.column, one)}. " for one in sides)
     adjusted = f" Adjusted for {', '.join(comparison.adjusted_for)}." * bool(
         comparison.adjusted_for
     )
     return Chart(
-        f"{found} of {tested} differ" if found else f"None of {tested} differs at q < {ALPHA}",
-        f"The clearest first, with 95% intervals; grey ones do not reach q < {ALPHA}.{adjusted}",
+        f"{found} of {tested} differ" if found else f"None of {tested} differs",
+        f"{contrast}The clearest first, with 95% intervals; grey ones do not reach q < {ALPHA}.{adjusted}",
         figure,
         rows,
     )
@@ -277,6 +283,17 @@ def comparison_methods(comparison: Comparison, measure: str) -> str:
             *comparison.notes,
         ]
     )
+
+
+def _cut(parts: list[str]) -> list[str]:
+    """Shortens the longest parts of a name until all fit."""
+    fits = (
+        n
+        for n in range(_NAME_LETTERS, 0, -1)
+        if sum(len(one[:n]) for one in parts) <= _NAME_LETTERS
+    )
+    most = next(fits, 1)
+    return [one if len(one) <= most else f"{one[: most - 1].rstrip()}…" for one in parts]
 
 
 def _fold(log2: float) -> str:

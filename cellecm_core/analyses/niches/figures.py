@@ -86,11 +86,8 @@ def niche_findings(niches: Niches, style: Style, contrast: Contrast, niche: str 
         return style.name(label) if style.names.get(label) else f"{label}: {hints[label]}"
 
     comparison = niches.comparison
-    chart = shared.findings_chart(
+    return shared.findings_chart(
         comparison, comparison.tests_of(contrast), name, lambda t: t["niche"] == niche, "+.0%"
-    )
-    return replace(
-        chart, title=f"{shared.contrast_name(comparison.column, contrast)}: {chart.title}"
     )
 
 
@@ -168,7 +165,7 @@ def interaction_heatmap(niches: Niches, style: Style) -> Chart:
 
 
 def composition_chart(niches: Niches, style: Style) -> Chart:
-    figure = new_figure("", "Share of the niche", 380, barmode="stack", showlegend=True)
+    figure = new_figure("", "Share of the niche", 440, barmode="stack", showlegend=True)
     for cell_type, rows in niches.composition.groupby("cell_type", observed=True):
         figure.add_bar(
             x=rows["niche"].cat.codes,
