@@ -34,7 +34,8 @@ ANALYSIS_OF_STEP = {
 }
 # In a study's record: its settings for as long as it has no document of them.
 FIRST_SETTINGS = "first_settings"
-_OLD_DEFAULTS = {"graph.scaling": "percentile"}
+# The names that users gave belong to the clusters and niches of these.
+_OLD_DEFAULTS = {"graph.scaling": "percentile", "niches.neighbours": "graph"}
 _JOB_FILES = ("study.zip", "process.json", "progress.json", "failure.json", "log.txt", ".lock")
 
 

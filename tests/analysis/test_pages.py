@@ -1,9 +1,11 @@
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks import designs
 from cellecm_core.analyses.interactions import figures as interactions
 from cellecm_core.analyses.interactions.heatmaps import roi_heatmaps
 from cellecm_core.analyses.interactions.measure import measure_interactions
@@ -19,7 +21,7 @@ from cellecm_core.analyses.tuning.tune import tune_graph
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.style import Style
-from cellecm_core.workspace.stored_settings import SETTINGS, stored_settings
+from cellecm_core.workspace.stored_settings import DISPLAY, SETTINGS, stored_settings
 from cellecm_core.workspace.studies import open_saved
 from tests.support.dashboard import go_to, settle
 from tests.support.pages import labelled, open_page, text_of
@@ -151,3 +153,37 @@ def test_clicking_heatmap_cells_and_thumbnails(save, small_lung_folder, server, 
     click_cell(tab, 3, 7, 2, 4)
     expect(tab.get_by_text("In use: P_size 10 µm, K_ECM 5")).to_be_visible()
     assert stored_settings(saved, GraphSettings) == GraphSettings(patch_size_um=10, k_ecm=5)
+
+
+def test_the_menu_adjusts_refuses_and_follows_a_number(save, tmp_path):
+    study = designs.batched_cohort(0)
+    (folder := tmp_path / "cohort").mkdir()
+    study.cells.to_csv(folder / "cells.csv", index=False)
+    sheet = study.samples.assign(age=range(40, 80, 2), cage=np.repeat(list("abcd"), 5))
+    sheet.drop(columns="pixel_size_um").to_csv(folder / "samples.csv")
+    saved = save(folder)
+    page = open_page("interactions", saved)
+    labelled(page.multiselect, "Covariates").set_value(["run"]).run()
+    assert "Adjusted for run" in text_of(page)
+    labelled(page.multiselect, "Covariates").set_value(["cage"]).run()
+    assert not page.exception and "cannot be told from that of 'cage'" in text_of(page)
+    labelled(page.toggle, "Rank test").set_value(True).run()
+    assert "not adjusted for cage" in text_of(page)
+    saved.update(SETTINGS, {"design.rank_test": False, "design.covariates": []})
+    labelled(page.run().selectbox, "Compare by").set_value("age").run()
+    assert "age, per 10" in text_of(page) and "All (20 ROIs)" in str(
+        labelled(page.segmented_control, "Heatmap")
+        .set_value("sums")
+        .run()
+        .get("plotly_chart")[0]
+        .proto
+    )
+    assert "Niche proportions by age" in text_of(open_page("niches", saved))
+
+    saved.update(SETTINGS, {"design.by": "cage"})
+    saved.update(DISPLAY, {"contrast_shown": "cage d against c", "tune_section": "sensitivity"})
+    check_sensitivity(open_saved(saved), by="cage")
+    page = open_page("tune", saved)
+    assert "cage d against c: " in text_of(page)
+    recipes = "".join(block.value for block in page.code)
+    assert "check_sensitivity" in recipes and "tune" not in recipes.replace(str(saved.folder), "")

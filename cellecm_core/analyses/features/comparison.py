@@ -203,7 +203,7 @@ def _reasons(table: pd.DataFrame, too_rare: np.ndarray, *, is_trend: bool) -> np
 def _notes(study: Study, units: Units, tests: pd.DataFrame) -> tuple[str, ...]:
     notes = _rank_notes(tests[tests["counted"]]) if study.choices.rank_test else []
     notes += units.notes
-    for contrast in units.contrasts:
+    for contrast in () if study.choices.rank_test else units.contrasts:
         strata, inside = units.strata(contrast), np.isfinite(units.exposure(contrast)).sum()
         if strata and (unused := int(inside - sum(len(one.units) for one in strata))):
             name = f"{contrast[1]} against {contrast[0]}" if contrast[0] else "the trend"

@@ -47,7 +47,9 @@ def _fitted(scaled: Scaled, pools: list[np.ndarray], stratum: Stratum) -> Estima
         if varies.any():
             rows, values = rows[varies], values[varies]
             sizes = scaled.sizes[rows][:, stratum.units]
-            weights = precision_weights(values, sizes, stratum.terms, stratum.blocks, is_log=scaled.is_log[rows[0]])
+            weights = precision_weights(
+                values, sizes, stratum.terms, stratum.blocks, is_log=scaled.is_log[rows[0]]
+            )
             own = fit_linear(values, stratum.terms, weights, stratum.blocks).moderated(guarded=True)
             found[:, rows] = own.effect, own.se, own.df
     return Estimate(*found)

@@ -84,6 +84,7 @@ def findings_chart(
     found, tested = int((ranked(tests)["q"] < ALPHA).sum()), len(ranked(tests))
     rows = ranked(tests).head(LISTED_FINDINGS).reset_index(drop=True)
     figure = new_figure(height=70 + 38 * max(len(rows), 2), showlegend=False, margin_t=4)
+    hovers = [f"{plotly_text(name(one))}<br>{verdict(one, linear)}" for _, one in rows.iterrows()]
     is_found = rows["q"] < ALPHA
     for colour, own in (
         (RISE, rows[is_found & (rows["effect"] > 0)]),
@@ -97,10 +98,7 @@ def findings_chart(
             mode="markers",
             marker={"color": colour, "size": 9},
             unselected={"marker": {"opacity": 1}},
-            hovertext=[
-                f"{plotly_text(name(test))}<br>{verdict(test, linear)}"
-                for _, test in own.iterrows()
-            ],
+            hovertext=[hovers[place] for place in own.index],
             hoverinfo="text",
         )
     no_change = {"type": "line", "x0": 0, "x1": 0, "yref": "paper", "y0": 0, "y1": 1}
@@ -127,10 +125,16 @@ def findings_chart(
     )
     return Chart(
         f"{found} of {tested} differ" if found else f"None of {tested} differs",
-        f"{contrast}The clearest first, with 95% intervals; grey ones do not reach q < {ALPHA}.{adjusted}",
+        f"{contrast}The clearest first, with 95% intervals; grey ones do not reach "
+        f"q < {ALPHA}.{adjusted}",
         figure,
         rows,
     )
+
+
+def with_notes(chart: Chart, comparison: Comparison) -> Chart:
+    """For a report, in which no page stands around the chart to say them."""
+    return replace(chart, caption=" ".join([chart.caption, *comparison.notes]))
 
 
 def subject_chart(

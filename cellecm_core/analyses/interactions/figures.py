@@ -134,9 +134,8 @@ def measure_interactions_figures(result: Interactions, style: Style) -> list[Cha
     for block in blocks:
         charts = [condition_heatmaps(result, style, block)]
         for one in result.comparison.contrasts:
-            charts += [
-                draw(result, style, block, one) for draw in (difference_heatmap, findings_list)
-            ]
+            listed = shared.with_notes(findings_list(result, style, block, one), result.comparison)
+            charts += [difference_heatmap(result, style, block, one), listed]
         figures += [replace(chart, title=f"{BLOCKS[block]} · {chart.title}") for chart in charts]
     figures += [compartments_table(result, style)] if result.members else []
     pair = strongest_pair(result, blocks[0], contrast)

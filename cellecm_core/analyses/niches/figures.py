@@ -225,7 +225,10 @@ def find_niches_figures(result: Niches, style: Style) -> list[Chart | TissueView
             else []
         ),
         proportion_chart(result, style, contrast, niche),
-        *[niche_findings(result, style, one) for one in comparison.contrasts],
+        *[
+            shared.with_notes(niche_findings(result, style, one), comparison)
+            for one in comparison.contrasts
+        ],
         *([comparison_table(result, style)] if comparison.column else []),
         interaction_heatmap(result, style),
         composition_chart(result, style),
