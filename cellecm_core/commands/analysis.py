@@ -26,6 +26,7 @@ from cellecm_core.graph.clusters import ecm_clusters
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
+from cellecm_core.study.statement import how_read, reading_text
 from cellecm_core.workspace.runs import keep_run
 from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.studies import load_study
@@ -108,6 +109,7 @@ class AnalysisCommand(Generic[S]):
                 study, _ = study.bind(self.settings, settings, {})
             for note in study.notes:
                 print(f"Note: {note}", file=sys.stderr)
+            print(reading_text(study), file=sys.stderr)
             summary = self.run(study, settings, out, saved if saved.exists else None)
             # Only of clusters that the command made: some never look at the matrix.
             if (
@@ -146,7 +148,10 @@ class DeclaredCommand(AnalysisCommand[Settings]):
     def provenance(self, study: Study, settings: Settings) -> dict[str, object]:
         steps = self.analysis.step.lineage(study, settings)
         methods = {step.__name__: step.version for step in steps}
-        return {"analysis": self.analysis.id, "methods": methods}
+        # The settings may leave the time and the event to be found.
+        found = [step(study, settings) for step in steps if step.__name__ == "read_outcomes"]
+        outcomes = {"outcomes": one.settings.as_json() | one.stage_values for one in found}
+        return {"analysis": self.analysis.id, "methods": methods, **outcomes}
 
 
 def write_run_record(
@@ -161,6 +166,7 @@ def write_run_record(
         "seed": settings.flat().get("seed"),
         "versions": versions(),
         "input_digests": study.digests(),
+        "reading": how_read(study),
         "notes": study.notes,
         "synthetic": study.synthetic,
         "seconds": terminal.seconds | {"Total": round(time.perf_counter() - terminal.started, 3)},

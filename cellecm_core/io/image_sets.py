@@ -115,6 +115,8 @@ class _Opener:
 
     def add_stack(self, stem: str, path: Path) -> None:
         headers = tiff_headers(path)
+        if not self.findings.guessing:
+            headers = tuple(header for header in headers if not header.is_extra) or headers
         for number, header in enumerate(headers, 1):
             roi = f"{stem}_{number}" if len(headers) > 1 else stem
             names = self.namer.of_stack(path, header.names, len(header.planes))
@@ -157,5 +159,5 @@ class _Opener:
         if roi in self.found.images:
             raise InputError(f"{place} is a second image of ROI {roi}. Rename or remove one.")
         self.found.add(roi, image, header.pixel_size_um)
-        if origin := getattr(header, "origin_um", None):
-            self.found.origins_um[roi] = origin
+        if header.origin_um:
+            self.found.origins_um[roi] = header.origin_um

@@ -19,7 +19,7 @@ SHEET_NAME = re.compile(
 )
 PANEL_NAME = re.compile(r"(.*[_ -])?(panel|markers|channels)([_ -].*)?")
 _READABLE = (
-    *(".csv", ".tsv", ".txt", ".tab", ".gz", ".parquet", ".xlsx", ".xls", ".h5ad"),
+    *(".csv", ".tsv", ".txt", ".tab", ".gz", ".parquet", ".xlsx", ".xlsm", ".xls", ".h5ad"),
     *(".tif", ".tiff", ".qptiff", ".btf", ".mcd"),
 )
 _DEEPEST = 6
@@ -63,6 +63,7 @@ def _belongs(entry: os.DirEntry[str], source: Path) -> bool:
         entry.name in (source.name, SYNTHETIC_MARK)
         or stem in ("image", "images")
         or stem.startswith(source.name.casefold().partition(".")[0] + "_")
+        or ("_cell_seg_data" in source.name and "_component_data." in name)
         or SHEET_NAME.search(stem)
         or PANEL_NAME.fullmatch(stem)
     )

@@ -2,9 +2,10 @@
 
 import logging
 import math
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import groupby
 from pathlib import Path
@@ -25,6 +26,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 # Deflate reaches about 1,000 to 1, on an image that is entirely blank.
 _LARGE_BYTES, _BEST_COMPRESSION = 1_000_000_000, 5_000
+_PHOTOGRAPH = re.compile(r"(slide )?(label|macro|overview|thumbnail|preview)( image)?", re.I)
 _UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6} | dict.fromkeys(
     ("µm", "\u03bcm", "um", "micron", "microns", "\\u00B5m"), 1.0
 )
@@ -35,12 +37,16 @@ class TiffHeader:
     """One image of a file. `planes` has each channel's (series, position in it).
 
     names: the channel names that the file holds, if any.
+    origin_um: where the top left corner lies on the slide, in an inForm or qptiff file.
+    is_extra: a picture of the slide's label, or a smaller copy of an earlier image.
     """
 
     shape: tuple[int, int]
     planes: tuple[tuple[int, int], ...]
     names: tuple[str, ...] = ()
     pixel_size_um: float | None = None
+    origin_um: tuple[float, float] | None = None
+    is_extra: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +113,45 @@ def _headers(path: Path, stamp: tuple[int, int, int]) -> tuple[TiffHeader, ...]:
         planes = [[(n, at) for at in range(count)] for n, (count, _, _) in enumerate(geometries)]
         shapes = [shape for _, shape, _ in geometries]
         if tiff.is_ome:
+            headers: list[TiffHeader] = []
             images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
-            # Slide scanners add a label and an overview, which are colour photographs.
-            return tuple(
-                TiffHeader(shapes[n], tuple(planes[n]), *_ome_facts(path, pixels, len(planes[n])))
-                for n, pixels in enumerate(images[: len(planes)])
-                if n == 0 or not geometries[n][2]
-            )
+            for n, pixels in enumerate(images[: len(planes)]):
+                facts = _ome_facts(path, pixels, len(planes[n]))
+                header = TiffHeader(shapes[n], tuple(planes[n]), *facts)
+                if n == 0 or not geometries[n][2]:
+                    extra = _is_extra(tiff.series[n], header, headers)
+                    headers.append(replace(header, is_extra=extra))
+            return tuple(headers)
         same = tuple(one for n, many in enumerate(planes) if shapes[n] == shapes[0] for one in many)
-        return (TiffHeader(shapes[0], same, *_other_facts(tiff, len(same))),)
+        return (TiffHeader(shapes[0], same, *_other_facts(tiff, len(same)), _origin_um(tiff)),)
+
+
+def _is_extra(series: Any, header: TiffHeader, earlier: list[TiffHeader]) -> bool:
+    """Slide scanners add colour photographs, and Bio-Formats may list each level as an image."""
+    is_colour = series.keyframe.photometric in (
+        tifffile.PHOTOMETRIC.RGB,
+        tifffile.PHOTOMETRIC.YCBCR,
+    )
+    if _PHOTOGRAPH.fullmatch(series.name) or (is_colour and earlier):
+        return True
+    full = next((one for one in reversed(earlier) if not one.is_extra), None)
+    if full is None or len(full.planes) != len(header.planes):
+        return False
+    factor = round(full.shape[1] / header.shape[1])
+    shrunk = factor > 1 and all(
+        abs(whole / factor - own) <= 1 for whole, own in zip(full.shape, header.shape, strict=True)
+    )
+    # Another field, that happens to be half as large, has pixels of the same size.
+    same_pixels = header.pixel_size_um and header.pixel_size_um == full.pixel_size_um
+    return shrunk and (not same_pixels or bool(re.search("resolution|level", series.name, re.I)))
+
+
+def _origin_um(tiff: Any) -> tuple[float, float] | None:
+    page = tiff.pages.first
+    x, y = (page.tags.valueof(f"{axis}Position") for axis in "XY")
+    if not (tiff.is_qpi and x and y and page.resolutionunit == tifffile.RESUNIT.CENTIMETER):
+        return None
+    return _UM_PER_UNIT["cm"] * x[0] / (x[1] or 1), _UM_PER_UNIT["cm"] * y[0] / (y[1] or 1)
 
 
 def _geometry(path: Path, series: Any) -> tuple[int, tuple[int, int], bool]:
