@@ -148,10 +148,13 @@ class DeclaredCommand(AnalysisCommand[Settings]):
     def provenance(self, study: Study, settings: Settings) -> dict[str, object]:
         steps = self.analysis.step.lineage(study, settings)
         methods = {step.__name__: step.version for step in steps}
+        record: dict[str, object] = {"analysis": self.analysis.id, "methods": methods}
         # The settings may leave the time and the event to be found.
-        found = [step(study, settings) for step in steps if step.__name__ == "read_outcomes"]
-        outcomes = {"outcomes": one.settings.as_json() | one.stage_values for one in found}
-        return {"analysis": self.analysis.id, "methods": methods, **outcomes}
+        for outcomes in (
+            step(study, settings) for step in steps if step.__name__ == "read_outcomes"
+        ):
+            record["outcomes"] = outcomes.settings.as_json() | outcomes.stage_values
+        return record
 
 
 def write_run_record(
