@@ -106,7 +106,8 @@ def compare_conditions(
     units, keys, by_ranks = units_of(study), features.keys, study.choices.rank_test
     left_out = study.design.subject.isin([without] if isinstance(without, str) else without)
     value, weight = features.pooled(np.where(left_out, -1, units.of_roi), len(units.table))
-    names = keys.drop(columns=_HINTS, errors="ignore").reset_index(drop=True)
+    labels = keys.columns.difference([*_HINTS, "family", "feature"], sort=False)
+    names = keys[[*labels, "family", "feature"]].reset_index(drop=True)
     people = units.table[["subject", "condition", *["number"] * bool(units.step)]]
     if not units.column:
         nothing = pd.DataFrame(columns=[*names, *TEST_COLUMNS])

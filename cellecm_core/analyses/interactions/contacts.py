@@ -105,6 +105,15 @@ def contacts_in(cohort: RoiGraphs, compartments: Compartments | None = None) -> 
     return Contacts(features, members, compartments, by_roi_chance)
 
 
+def pair_row(features: Features, pair: tuple[str, str]) -> int:
+    """That of a pair's contact, or of its mixing where only that is measured."""
+    keys = features.keys
+    forth, back = ((keys[list(PAIR)] == ends).all(axis=1) for ends in (pair, pair[::-1]))
+    is_contact, is_mixing = (keys["family"] == name for name in ("contact", "mixing"))
+    rows = np.flatnonzero(forth & is_contact | (forth | back) & is_mixing)
+    return int(rows[features.weight[rows].any(axis=1).argmax()])
+
+
 def pair_keys(family: str, pairs: Sequence[tuple[str, str]], *, symmetric: bool) -> pd.DataFrame:
     """Where both directions count the same edges, the later is `same_as` the earlier."""
     sign, place = ">" if family == "contact" else " – ", {pair: n for n, pair in enumerate(pairs)}

@@ -15,6 +15,7 @@ from cellecm_core.analyses.interactions.contacts import (
     check_label_count,
     count_contacts,
     pair_keys,
+    pair_row,
 )
 from cellecm_core.analyses.interactions.groups import with_groups
 from cellecm_core.analyses.interactions.permutation import roi_measures
@@ -57,13 +58,7 @@ class Interactions:
         return self.cell_types + self.ecm_labels
 
     def row_of(self, pair: Pair) -> int:
-        """Among `features`: the pair's contact, or its mixing where only that is measured."""
-        keys = self.features.keys
-        a, b = (keys[end].to_numpy() for end in PAIR)
-        matches = (a == pair[0]) & (b == pair[1])
-        matches |= (a == pair[1]) & (b == pair[0]) & (keys["family"] == "mixing").to_numpy()
-        rows = np.flatnonzero(matches)
-        return int(rows[self.features.weight[rows].any(axis=1).argmax()])
+        return pair_row(self.features, pair)
 
 
 @step(version=2, reads=(reads.type_groups,), needs=(build_graphs,))
