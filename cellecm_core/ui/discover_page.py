@@ -14,6 +14,7 @@ from cellecm_core.analyses.discover.sentences import q_text, sentence, verdict
 from cellecm_core.analyses.discover.settings import RobustnessSettings
 from cellecm_core.analyses.discover.subject_map import FEWEST_SUBJECTS, map_chart
 from cellecm_core.analyses.discover.tables import findings_table
+from cellecm_core.analyses.staining.notes import matrix_notes
 from cellecm_core.io.results import csv_bytes
 from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
@@ -54,6 +55,8 @@ def discovery_panels(study: Study, result: Discovery) -> None:
         show(lambda own: finding_view(result, chosen, own), "finding-tissue", style=style)
         _robustness(study, result, style, chosen)
     comparison_notes(result.comparison)
+    for note in matrix_notes(study, result.settings):
+        st.caption(f":material/info: {plain(note)}")
     if chosen is None and len(result.by_subject[0]) >= FEWEST_SUBJECTS:
         _subject_map(study, result, style)
     _downloads(result)

@@ -92,7 +92,7 @@ def _state_reads(study: Study, settings: MarkerSettings) -> reads.Digests:
     return reads.cell_columns(study, states(study))
 
 
-@step(version=1, reads=(reads.type_groups, _state_reads), needs=_needs, on_disk=False)
+@step(version=2, reads=(reads.type_groups, _state_reads), needs=_needs, on_disk=False)
 def marker_features(study: Study, settings: MarkerSettings) -> Features:
     """The family `marker`: sums over cells, out of the number of cells that have a value."""
     if not (values := cell_values(study, settings)):
@@ -121,12 +121,15 @@ def _by_place(
     kept = (cells.sum(axis=1) >= FEWEST_CELLS) & ~is_mixed.to_numpy()
     kinds = kinds[kept].reset_index(drop=True)
 
+    # Over all cells a marker also varies with the types' shares, and so far more.
+    unit = np.where(kinds["label"] == ALL_CELLS, "mixed", "")
+
     def measure(marker: str) -> Features:
         own, scale = values[marker]
         known = ~np.isnan(own)
         total, n = (sums(own), cells) if known.all() else (sums(np.nan_to_num(own)), sums(known))
         names = [f"{marker} in {cells_name(*kind)}" for kind in kinds.itertuples(index=False)]
-        keys = feature_keys("marker", names, marker=marker, scale=scale, **kinds)
+        keys = feature_keys("marker", names, marker=marker, scale=scale, unit=unit, **kinds)
         return Features.of_counts(keys, study.rois, total[kept], n[kept])
 
     return Features.joined(map_tasks(measure, values))

@@ -30,8 +30,8 @@ def cell_niches(study: Study, fit: NicheFit) -> pd.Categorical:
 
 @step(version=1, needs=(fit_niches,), on_disk=False)
 def niche_features(study: Study, settings: NicheFitSettings) -> Features:
-    """The families `niche` and `type_in_niche`."""
-    if not len(study.cells):
+    """The families `niche` and `type_in_niche`. With one label, niches would be densities."""
+    if not len(study.cells) or not (len(study.cell_types) > 1 or study.has_ecm):
         return Features.none(study.rois)
     fit = fit_niches(study, settings)
     codes = [fit.cells[name].cat.codes.to_numpy() for name in ("niche", "label", "roi")]

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.discover.find import Discovery, discover
+from cellecm_core.analyses.discover.find import discover
 from cellecm_core.analyses.features.gather import reading
+from cellecm_core.analyses.interactions.measure import contact_features, permutation_tests
+from cellecm_core.analyses.interactions.settings import InteractionSettings
 from cellecm_core.analyses.survival.clinical import coding_of, encode
 from cellecm_core.analyses.survival.outcomes import Outcomes, read_outcomes
 from cellecm_core.analyses.survival.settings import CurveSettings
@@ -60,7 +62,9 @@ def _grouping_reads(study: Study, settings: CurveSettings) -> reads.Digests:
 
 
 def _needs(study: Study, settings: CurveSettings) -> list[Step[Any, Any]]:
-    return [read_outcomes, *[discover] * (_kind_and_name(settings)[0] != "column")]
+    kind, _ = _kind_and_name(settings)
+    per_roi = [permutation_tests] * (kind == "interaction")
+    return [read_outcomes, *[discover] * (kind != "column"), *per_roi]
 
 
 @step(version=4, reads=(_grouping_reads,), needs=_needs)
@@ -68,7 +72,7 @@ def survival_curves(study: Study, settings: CurveSettings) -> GroupedCurves:
     outcomes = read_outcomes(study, settings)
     kind, name = _kind_and_name(settings)
     if kind != "column":
-        return _feature_curves(discover(study, settings), outcomes, kind, name, settings)
+        return _feature_curves(study, outcomes, kind, name, settings)
     if name:
         column = study.design.compared(study.design.by_subject(name))
         graded = column.kind == "number" and len(column.levels) > _MOST_GRADES
@@ -83,8 +87,9 @@ def survival_curves(study: Study, settings: CurveSettings) -> GroupedCurves:
 
 
 def _feature_curves(
-    screen: Discovery, outcomes: Outcomes, kind: str, name: str, settings: CurveSettings
+    study: Study, outcomes: Outcomes, kind: str, name: str, settings: CurveSettings
 ) -> GroupedCurves:
+    screen = discover(study, settings)
     keys = screen.features.keys
     if kind == "interaction":
         known = keys["from_label"][keys["family"] == "contact"].unique().tolist()
@@ -97,10 +102,16 @@ def _feature_curves(
     row = int(np.argmax(keys["feature"] == ">".join(labels)))
     key = keys.iloc[row].to_dict()
     values = pd.Series(screen.comparison.values[row], screen.comparison.units["subject"])
+    # Both directions of a contact are one test.
+    tested_as = [key["feature"], key.get("same_as")]
+    if kind == "interaction" and values.isna().all():
+        # Each label is a compartment of its own, so their contact is screened as their mixing.
+        per_roi = contact_features(study, InteractionSettings.of(settings, chance="roi"))
+        values = per_roi.by_subject(study)[key["feature"]]
+        tested_as = [" – ".join(labels), " – ".join(labels[::-1])]
     values = enrichment(values) if kind == "interaction" else values
     grouped = curves_of(outcomes, values, (), kind, labels, settings, reading(key).unit)
-    # Both directions of a contact are one test.
-    tests = screen.findings[screen.findings["feature"].isin([key["feature"], key.get("same_as")])]
+    tests = screen.findings[screen.findings["feature"].isin(tested_as)]
     return replace(grouped, q=next(iter(tests["q"]), np.nan), screened=len(screen.findings))
 
 
