@@ -9,27 +9,16 @@ from cellecm_core.ui.job_panel import jobs_panel
 from cellecm_core.ui.login import admitted
 from cellecm_core.ui.session import begin_page
 
-PAGES = {
-    "data": "folder_open",
-    "graph": "hub",
-    "tune": "tune",
-    "matrix": "texture",
-    "discover": "search",
-    "niches": "bubble_chart",
-    "interactions": "grid_on",
-    "classify": "neurology",
-    "survival": "timeline",
-    "validation": "fact_check",
-    "report": "description",
-}
+# Without icons, all of them fit beside the sidebar on a screen of 1280 px.
+PAGES = (
+    *("data", "graph", "tune", "matrix", "discover", "niches", "interactions"),
+    *("classify", "survival", "validation", "report"),
+)
 
 
 def main() -> None:
     apply_style()
-    pages = [
-        st.Page(page_path(name), title=name.title(), icon=f":material/{icon}:")
-        for name, icon in PAGES.items()
-    ]
+    pages = [st.Page(page_path(name), title=name.title()) for name in PAGES]
     allowed = admitted()
     page = st.navigation(pages, position="top" if allowed else "hidden")
     if not allowed:

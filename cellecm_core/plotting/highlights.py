@@ -13,7 +13,7 @@ from cellecm_core.plotting.tissue import Marks
 # From cool to hot, in mid-tones that show on light and dark backdrops.
 GRADE_COLOURS = ("#9fb6cd", "#4f8fd0", "#7b4fc4", "#d6339a", "#f2542d", "#ffb000")
 PICKED_RADIUS_UM = 3.8
-_TOP_PERCENTILE = 99
+_TOP_PERCENTILE = 98
 
 
 def node_marks(graph: RoiGraph, name: str, colour: str, nodes: np.ndarray) -> list[Marks]:

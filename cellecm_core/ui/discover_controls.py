@@ -61,7 +61,8 @@ def _question(study: Study) -> bool:
             saved.update(SETTINGS, {_BY: columns[wanted][0]})
 
     switch = partial(st.segmented_control, "Question", kinds, required=True, width="stretch")
-    controls.bound(switch, "question", kind if kind in kinds else None, ask)
+    if kinds != [kind] or kind == _OUTCOME:
+        controls.bound(switch, "question", kind if kind in kinds else None, ask)
     if kind != _OUTCOME and design.by in columns[kind]:
         controls.bound(
             partial(st.selectbox, DesignSettings.model_fields["by"].title, columns[kind]),

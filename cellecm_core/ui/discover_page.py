@@ -1,5 +1,6 @@
 """The Discover page: the ranked list, and beside it the overview or one finding's evidence."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 
@@ -70,6 +71,9 @@ def _choosing(result: Discovery, number: int | None) -> Callable[[], None]:
 def _ranked_list(result: Discovery, style: Style, chosen: int | None) -> None:
     def entry(number: int, prefix: str = "") -> None:
         claim, evidence = map(plain, sentence(result, number, style))
+        evidence = re.sub(
+            r" (\\?[<=]) ", "\u00a0\\1\u00a0", evidence
+        )  # No break inside "q = 0.01".
         evidence = evidence if number == chosen else f":gray[{evidence}]"
         st.button(
             f"{prefix}{claim}.  \n:small[{evidence}]",

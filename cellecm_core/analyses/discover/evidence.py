@@ -19,13 +19,13 @@ from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.style import Style, plotly_text
 from cellecm_core.plotting.tissue import TissueView
 
-_AXES = {"%": "Share", "": "Value", "× chance": "Observed / expected"}
+_AXES = {"%": "Share", "× chance": "Observed / expected"}
 
 
 def finding_chart(result: Discovery, number: int, style: Style) -> Chart:
     """A pin of it enters the report's summary."""
     read, words = reading(result.key_of(number), style), str(sentence(result, number, style))
-    row = result.findings.at[number, "row"]
+    row, name = result.findings.loc[number, ["row", "feature"]]
     if result.settings.is_outcome:
         outcomes, units = read_outcomes(style.study, result.settings), result.comparison.units
         values = pd.Series(result.comparison.values[row], units["subject"])
@@ -37,7 +37,7 @@ def finding_chart(result: Discovery, number: int, style: Style) -> Chart:
     else:
         subjects = result.comparison.subjects_of(np.arange(len(result.features.keys)) == row)
         subjects = shared.coded_subjects(subjects[[*result.comparison.units, "value"]], style)
-        y_title = plotly_text(_AXES.get(read.unit, capitalised(read.unit)))
+        y_title = plotly_text(_AXES.get(read.unit, capitalised(read.unit) or name))
         figure = shared.subject_chart(result.comparison, subjects, style, y_title)
         figure.update_yaxes(tickformat="~%" if read.unit == "%" else "", rangemode="tozero")
         bars = "" if result.comparison.is_trend else ", and a bar the mean"

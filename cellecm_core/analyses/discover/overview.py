@@ -18,8 +18,9 @@ _SMALLEST_P = 1e-30
 def overview_chart(result: Discovery, style: Style) -> Chart:
     """A point's custom datum is its number in `findings`."""
     tests = result.findings
-    shown = tests[(tests.groupby("family").cumcount() < _MOST_PER_FAMILY) | (tests["under"] >= 0)]
-    sizes = tests["family"].value_counts()
+    sizes, place = tests["family"].value_counts(), tests.groupby("family").cumcount()
+    stride = 1 + tests["family"].map(sizes) // _MOST_PER_FAMILY
+    shown = tests[(place % stride == 0) | (place < _MOST_PER_FAMILY / 4) | (tests["under"] >= 0)]
     bands = [name for name in families() if name in sizes]
     spread = (shown.groupby("family").cumcount() * 0.618034 + 0.5) % 1 - 0.5
     points = pd.DataFrame(
@@ -65,10 +66,8 @@ def overview_chart(result: Discovery, style: Style) -> Chart:
     ticks = np.arange(-4, 5) * step
     figure.update_xaxes(range=[-reach, reach], tickvals=ticks, ticktext=np.abs(ticks))
     texts = [f"{families()[name].title} ({sizes[name]:,})" for name in bands]
-    figure.update_yaxes(label_axis(texts) | {"range": [len(bands) - 0.5, -0.5]})
-    thinned = f" A family's {_MOST_PER_FAMILY} clearest tests are drawn." * (
-        len(shown) < len(tests)
-    )
+    figure.update_yaxes(label_axis(texts) | {"range": [len(bands) - 0.3, -0.8]})
+    thinned = " Crowded grey points are thinned." * (len(shown) < len(tests))
     return Chart(
         "All tests",
         "A point is a test, and the further out, the clearer; higher values lie to the right. "

@@ -131,8 +131,8 @@ def verdict(result: Discovery) -> str:
     tests = counted(len(result.findings), "test")
     if len(result.found):
         return (
-            f"For {question(result)}: {counted(len(result.leading), 'finding')}, from the "
-            f"{len(result.found):,} of {tests} that have q < {ALPHA}."
+            f"For {question(result)}, q < {ALPHA} in {len(result.found):,} of {tests}. With those "
+            f"that say the same thing folded, that is {counted(len(result.leading), 'finding')}."
         )
     return f"For {question(result)}, nothing was found in {tests}. {reach(result)}".strip()
 
