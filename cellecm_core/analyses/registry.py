@@ -20,6 +20,8 @@ class Entry(NamedTuple):
 
 ENTRIES = {
     "graph": Entry("graphs", "build_graphs", "Build Cell-ECM graphs: nodes.csv and edges.csv."),
+    "staining": Entry("staining", "check_staining", "Check how evenly the ROIs were stained."),
+    "types": Entry("cell_types", "type_cells", "Type cells from a table of marker signatures."),
     "silhouettes": Entry("silhouettes", "map_silhouettes"),
     "tune": Entry("tuning", "tune_graph", "Search for the graph that best predicts cell types."),
     "matrix": Entry(

@@ -103,7 +103,7 @@ def positive_threshold(values: np.ndarray) -> float:
         return split**2
     # Where negative cells have next to nothing, as in mass cytometry, far less is positive.
     middle, upper = np.percentile(negative, [50, 84])
-    return float(np.clip(middle + 5 * (upper - middle), split**2 / 4, split**2))
+    return float(np.clip(middle + 8 * (upper - middle), split**2 / 4, split**2))
 
 
 def otsu_threshold(values: np.ndarray) -> float:

@@ -8,13 +8,10 @@ from scipy.special import softmax
 
 # The chance that a cell shows a positive marker of its type, a negative one, and at most any other.
 _HAS, _LACKS, _MOST_OPEN = 0.9, 0.02, 0.5
-# A type is out with less evidence for its positive markers, or more for a negative one.
+# A type is out with less evidence for a positive marker, or more for a negative one.
 _TOO_LITTLE, _TOO_MUCH = 0.25, 0.85
 _ROUNDS = 3
 _PRIOR_CELLS = 20
-_SURE = 0.8
-_FEWEST_CONTROLS = 30
-_CONTROL_SPREADS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +30,7 @@ class SignatureModel:
     def learned(
         cls, values: np.ndarray, limits: np.ndarray, has: np.ndarray, lacks: np.ndarray
     ) -> Self:
-        """From (cell, marker) values, with NaN for none, and first estimates of the limits."""
+        """From (cell, marker) values, with NaN for none."""
 
         def chances(otherwise: np.ndarray) -> np.ndarray:
             told = np.where(has, _HAS, np.where(lacks, _LACKS, otherwise.clip(_LACKS, _MOST_OPEN)))
@@ -43,10 +40,9 @@ class SignatureModel:
         usual = shown.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
         model = cls(has, lacks, chances(usual), limits)
         for _ in range(_ROUNDS):
-            fits, (shown, _) = model.fits(values)[:, :-1], _evidence(values, model.limits)
+            fits = model.fits(values)[:, :-1]
             seen = (fits.T @ shown + _PRIOR_CELLS * usual) / (fits.T @ known + _PRIOR_CELLS)
-            controls = (fits @ ~has > _SURE) & (known > 0)
-            model = replace(model, chances=chances(seen), limits=_lowered(limits, values, controls))
+            model = replace(model, chances=chances(seen))
         return model
 
     def fits(self, values: np.ndarray) -> np.ndarray:
@@ -55,10 +51,9 @@ class SignatureModel:
         yes, no = (np.log(one).T.astype(np.float32) for one in (self.chances, 1 - self.chances))
         has, lacks = (one.T.astype(np.float32) for one in (self.has, self.lacks))
         scores = shown @ (yes - no) + known @ no
-        is_out = shown @ has <= _TOO_LITTLE * (known @ has)
+        # A marker without a value is not shown: a subtype could not be told from its parent.
+        is_out = (shown <= _TOO_LITTLE).astype(np.float32) @ has > 0
         is_out |= (shown > _TOO_MUCH).astype(np.float32) @ lacks > 0
-        # Without a value of a positive marker, a subtype could not be told from its parent.
-        is_out |= (1 - known) @ has > 0
         scores[:, :-1][is_out] = -np.inf
         return softmax(scores, axis=1)
 
@@ -69,14 +64,3 @@ def _evidence(values: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.nd
     known = ~np.isnan(ratio)
     ratio = np.square(np.minimum(np.fmax(ratio, 0), 1e3))
     return ratio / (1 + ratio), known.astype(np.float32)
-
-
-def _lowered(first: np.ndarray, values: np.ndarray, controls: np.ndarray) -> np.ndarray:
-    """Cells of other types show what a marker's absence looks like, even where most have it."""
-    limits = first.copy()
-    for marker in np.flatnonzero(controls.sum(axis=0) >= _FEWEST_CONTROLS):
-        middle, upper = np.percentile(values[controls[:, marker], marker], [50, 84])
-        dim, highest = min(first[0, marker], middle), first[1, marker]
-        clear = middle + _CONTROL_SPREADS * (upper - middle)
-        limits[:, marker] = dim, np.clip(clear, dim + (highest - dim) / 6, highest)
-    return limits

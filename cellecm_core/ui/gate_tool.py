@@ -68,7 +68,7 @@ def gate_tool(study: Study, roi: str) -> None:
         )
     with right:
         show(lambda s: figures.gate_view(s, roi, marker, passing), "gated", style=style, height=400)
-    _apply(study, gate, among, passing, is_state=kind == _STATE)
+    _apply(study, gate, passing, is_state=kind == _STATE)
     _states(study)
 
 
@@ -79,9 +79,7 @@ def _among(study: Study) -> list[str]:
     return st.multiselect("Among", list(dict.fromkeys(known)), placeholder="All cells", **arguments)
 
 
-def _apply(
-    study: Study, gate: Gate, among: list[str], passing: np.ndarray, *, is_state: bool
-) -> None:
+def _apply(study: Study, gate: Gate, passing: np.ndarray, *, is_state: bool) -> None:
     key, usual = (
         session.key(f"gate-name-{gate.marker}"),
         f"{gate.marker}{'+' if gate.above else '-'}",
@@ -89,6 +87,8 @@ def _apply(
 
     def use(saved: SavedStudy) -> None:
         name = st.session_state[key].strip() or usual
+        # Among may have changed since this button was drawn.
+        among = st.session_state.get(session.key("gate_among"), [])
         if is_state:
             edits.set_state(saved, name, gate)
             done = f"Marked {counted(int(passing.sum()), 'cell')} as {name}. They keep their types."

@@ -10,6 +10,7 @@ from cellecm_core.analyses.features.settings import FeatureSettings
 from cellecm_core.analyses.graphs import figures
 from cellecm_core.analyses.graphs.colouring import coloured, colourings
 from cellecm_core.analyses.niches.find import fit_niches
+from cellecm_core.analyses.staining.notes import matrix_notes
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.graph.statistics import GraphStatistics
@@ -84,7 +85,7 @@ def image_picker(study: Study, rois: list[str]) -> list[Picture | None]:
             step=5,
             format="%d%%",
             disabled=not shown,
-            help="The black and the full level, as shares of each channel's brightest signal.",
+            help="The black and the full level, as shares of a channel's bright level in all ROIs.",
             **controls.remembered("contrast", (0, 100)),
         )
     contrast = black / 100, full / 100
@@ -126,6 +127,8 @@ def _feature_figure(
 
 
 def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings) -> None:
+    for note in matrix_notes(study, settings):
+        st.warning(plain(note), icon=":material/science:")
     heatmap, names = st.columns([3, 1], gap="large")
     with heatmap:
         show(lambda style: figures.cluster_heatmap(clusters, style), "clusters")

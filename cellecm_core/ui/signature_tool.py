@@ -95,7 +95,9 @@ def _editor(rows: list[Signature], markers: tuple[str, ...]) -> None:
         edits.set_signatures(saved, [_row(*map(r.get, COLUMNS)) for r in kept + edit["added_rows"]])
 
     sides = {
-        side: st.column_config.MultiselectColumn(side.title(), options=markers, color=colour)
+        side: st.column_config.MultiselectColumn(
+            side.title(), options=markers, color=colour, width=165
+        )
         for side, colour in _CHIP_COLOURS.items()
     }
     st.data_editor(
@@ -109,7 +111,10 @@ def _editor(rows: list[Signature], markers: tuple[str, ...]) -> None:
         hide_index=True,
         height=460,
         row_height=30,
-        column_config={"cell_type": st.column_config.TextColumn("Type", max_chars=60), **sides},
+        column_config={
+            "cell_type": st.column_config.TextColumn("Type", max_chars=60, width=120),
+            **sides,
+        },
     )
 
 

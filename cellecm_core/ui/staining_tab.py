@@ -7,12 +7,14 @@ import streamlit as st
 
 from cellecm_core.analyses.staining import figures
 from cellecm_core.analyses.staining.check import StainingCheck, can_check, check_staining
+from cellecm_core.analyses.staining.declaration import STAINING
 from cellecm_core.analyses.staining.notes import batch_columns
 from cellecm_core.graph.settings import ClusterSettings
 from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
+from cellecm_core.ui.reproduce import reproduce
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import edits
 
@@ -47,9 +49,13 @@ def staining_tab(study: Study) -> None:
             rois = figures.shown_rois(check, source, style).index
             if point["x"] < len(rois) and point["y"] < len(markers):
                 _choose(source, rois[point["x"]], markers[point["y"]])
+    # The image lies between the chart and the flags, and follows a click on either.
+    between = st.container()
     _flags(check, style)
     if study.images:
-        _image(check, style)
+        with between:
+            _image(check, style)
+    reproduce(STAINING, settings)
 
 
 def _batch_hint(study: Study) -> None:
@@ -76,12 +82,12 @@ def _flags(check: StainingCheck, style: Style) -> None:
         st.caption("No channel has failed or is saturated, and no ROI is far from the rest.")
         return
     flags = figures.flags_table(check, style)
-    st.markdown(f"**{flags.title}**")
+    st.markdown(f"**{flags.title}** ({len(flags.table)})")
     event = st.dataframe(
         flags.table,
         key=session.key(f"staining-flags-{len(flags.table)}"),
         hide_index=True,
-        height=min(38 + 35 * len(flags.table), 200),
+        height=min(38 + 35 * len(flags.table), 300),
         on_select="rerun",
         selection_mode="single-cell",
     )
@@ -96,5 +102,5 @@ def _image(check: StainingCheck, style: Style) -> None:
     roi = roi if roi in study.images else next(iter(study.images))
     marker = marker if marker in study.channels else (study.ecm_markers or study.channels)[0]
     rois = [roi, *filter(None, [figures.typical_roi(check, marker, roi, style)])]
+    st.caption("Click a square above, or a flag below, to see its image here.")
     show(lambda s: figures.marker_view(s, rois, marker), "staining-image", style=style, height=380)
-    st.caption("Click a square of the chart, or a flag, to see its image here.")

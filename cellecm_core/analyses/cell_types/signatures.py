@@ -1,5 +1,6 @@
 """Cell types from a table of the markers that each type has and lacks."""
 
+import csv
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +16,7 @@ from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.settings import Settings, setting
 from cellecm_core.engine.steps import step
 from cellecm_core.io.cells import UNASSIGNED
+from cellecm_core.io.delimited import utf8_bytes
 from cellecm_core.io.tables import read_table
 from cellecm_core.stats.signature_model import SignatureModel
 from cellecm_core.study import Study, reads
@@ -80,7 +82,7 @@ def signature_table(signatures: Iterable[Signature]) -> pd.DataFrame:
 def read_signatures(path: Path) -> list[Signature]:
     if not path.is_file():
         raise InputError(f"There is no table of signatures at {path}.")
-    table = read_table(path).astype(object).fillna("").astype(str)
+    table = _table(path).astype(object).fillna("").astype(str)
     cell_type, positive, negative = (find_name(name, table.columns) for name in COLUMNS)
     if not cell_type or not positive:
         raise InputError(
@@ -95,6 +97,21 @@ def read_signatures(path: Path) -> list[Signature]:
         Signature(row[cell_type].strip(), markers(row[positive]), markers(row.get(negative, "")))
         for row in table.to_dict("records")
     ]
+
+
+def _table(path: Path) -> pd.DataFrame:
+    """The heading gives the delimiter, as the rows may hold more semicolons than commas."""
+    if path.suffix.casefold() not in (".csv", ".tsv", ".txt"):
+        return read_table(path)
+    text = utf8_bytes(path).decode().lstrip()
+    delimiter = max(",\t;", key=text.partition("\n")[0].count)
+    head, *rows = [row for row in csv.reader(text.splitlines(), delimiter=delimiter) if row] or [[]]
+    if long := [row[0] for row in rows if any(row[len(head) :])]:
+        raise InputError(
+            f"In {path.name}, the row of {long[0]} has more values than there are columns. Put ; "
+            "between markers, and quotes around them if ; also parts the columns."
+        )
+    return pd.DataFrame([dict(zip(head, row, strict=False)) for row in rows], columns=head)
 
 
 def checked(signatures: Iterable[Signature], markers: Sequence[str]) -> list[Signature]:
@@ -156,8 +173,6 @@ def types_from(study: Study, signatures: Iterable[Signature], min_confidence: fl
     sample = markers.values[:: -(-len(study.cells) // _FITTED_CELLS)][:, used]
     limits = np.array([markers.dim, markers.thresholds], np.float32)[:, used]
     model = SignatureModel.learned(sample, limits, has, lacks)
-    thresholds = markers.thresholds.copy()
-    thresholds[used] = model.limits[1]
 
     def label(start: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         cells = slice(start, start + _BATCH)
@@ -166,7 +181,7 @@ def types_from(study: Study, signatures: Iterable[Signature], min_confidence: fl
         confidence = fits.max(axis=1)
         best = np.where(confidence >= min_confidence, fits.argmax(axis=1), len(labels) - 1)
         members = np.eye(len(labels), dtype=np.float32)[best]
-        positive = members.T @ (markers.values[cells] > thresholds)
+        positive = members.T @ (markers.values[cells] > markers.thresholds)
         return best.astype(np.int16), fits[:, :-1].max(axis=1), known.sum(axis=1), positive
 
     parts = list(zip(*map_tasks(label, range(0, len(study.cells), _BATCH)), strict=True))

@@ -56,7 +56,9 @@ def cells_view(style: Style, roi: str, channels: Sequence[str]) -> TissueView:
     )
     if panel.picture:
         return TissueView(
-            "Cells over the image", "Each dot is a cell, and should lie on the tissue.", [panel]
+            "Cells over the image",
+            "Each dot is a cell, and should lie on the tissue. ROIs share one brightness scale.",
+            [panel],
         )
     return TissueView("Cells in place", "Each dot is a cell, coloured by its type.", [panel])
 

@@ -39,7 +39,10 @@ def levels_chart(check: StainingCheck, source: str, style: Style) -> Chart:
     table = table.assign(roi=table["roi"].map({roi: style.roi(roi) for roi in groups.index}))
     table = table.drop(columns=["source", *["batch"] * (not style.study.choices.batch)])
     names = [plotly_text(_short(style.roi(roi))) for roi in groups.index]
-    is_named, panel_px = len(names) <= _MOST_NAMED_ROIS, max(60, _ROW_PX * len(markers))
+    is_named, panel_px = (
+        len(names) <= _MOST_NAMED_ROIS,
+        max(min(110, 28 * len(markers)), _ROW_PX * len(markers)),
+    )
     figure = new_figure(
         height=2 * (panel_px + _GAP_PX) + 30 + is_named * 6 * max(map(len, names)),
         margin_t=_GAP_PX,
