@@ -121,7 +121,10 @@ def test_a_record_comes_back_in_a_renamed_class_with_a_new_field(tmp_path):
 
 def test_keys_follow_the_versions_of_the_steps_under_them(small_lung_folder, monkeypatch):
     study = load_study(small_lung_folder)
-    steps = [one.step for one in registry.analyses() if one.page != "survival" and not one.function]
+    on_clusters = [
+        one for one in registry.analyses() if one.page != "survival" and one.id != "types"
+    ]
+    steps = [one.step for one in on_clusters if not one.function]
     before = [step.key(study) for step in steps]
     monkeypatch.setattr(ecm_clusters, "version", 99)
     assert not {step.key(study) for step in steps} & set(before)
