@@ -145,7 +145,7 @@ def _confirm_masks(layout: Layout, options: ImportOptions, findings: Findings) -
         return
     used, whole = findings.decided["Masks"], [name for name in sets if not _NUCLEAR.search(name)]
     if layout.cell_tables or len(whole) < 2:
-        findings.note(f"Of several sets of masks, {used} is used. Choose with --mask-set.")
+        findings.note(f"Of several sets of masks, {used} is used (--mask-set).")
     else:
         findings.ask(
             f"Which masks hold the cells? There are {listing(whole)}.",
@@ -187,7 +187,7 @@ def _sort_tables(
             chosen = _choose("cell_table", list(sets), usual, options, findings)
             layout.cell_tables = sets.pop(chosen)
             if sets and not options.cell_table:
-                findings.note(f"Cells are from {chosen}, not {listing(sets)}; see --cell-table.")
+                findings.note(f"Cells are from {chosen}, not {listing(sets)} (--cell-table).")
     for parent in {path.parent for path in layout.cell_tables} & set(steinbock):
         twin = parent.with_name(parent.name.replace("regionprops", "intensities"))
         layout.intensities = {path.name: path for path in steinbock.get(twin, []) if twin != parent}

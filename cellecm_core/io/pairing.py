@@ -58,7 +58,7 @@ def chosen_ecm_markers(
         likely = ",".join(suggest_ecm_markers(channels))
         findings.note(
             "No channel is marked as ECM, so the graph is cells only. Choose ECM markers on the "
-            f'Data page, or give --ecm "{likely or "A,B"}".'
+            f'Data page (--ecm "{likely or "A,B"}").'
         )
     found = {name: find_name(name, channels) for name in wanted}
     if unknown := [name for name, channel in found.items() if channel is None]:

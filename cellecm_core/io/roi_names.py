@@ -74,7 +74,7 @@ def ask_if_rois_overlap(table: pd.DataFrame, mapping: dict[str, str], findings: 
     free = [name for name in table if name not in (*mapping.values(), SOURCE_FILE)]
     named = [*roles.candidates("subject", free), *roles.candidates("roi", free)]
     others = [name for name in free if table[name].dtype.kind in "Oi" and not is_about_cells(name)]
-    found = []
+    found = {}
     for name in dict.fromkeys([*named, *others * bool(in_few_blocks)]):
         values = table[name]
         if values.dtype != "category" and values.dtype.kind != "i":
@@ -85,13 +85,20 @@ def ask_if_rois_overlap(table: pd.DataFrame, mapping: dict[str, str], findings: 
             "region" not in simple(name) or re.search(r"\d", str(values.iloc[0]))
         )
         if (is_place or not np.diff(codes)[~new_block].any()) and _varies_within(rois, codes):
-            found.append(name)
+            found[name] = codes
     if found:
+        # A condition tells some mice apart, but only the mouse tells them all apart.
+        pieces = {
+            name: pd.factorize(c.astype(np.int64) * len(rois) + rois)[0]
+            for name, c in found.items()
+        }
+        enough = [n for n in found if not any(_varies_within(pieces[n], c) for c in found.values())]
+        outer = enough or ["+".join(found)]
         findings.ask(
             f"Cells with one '{column}' differ in {listing(map(repr, found))}. Does it take two "
             "columns to name an ROI? Otherwise those cells lie in one graph.",
-            f'Give --column "roi={found[0]}+{column}", or --column "roi={column}".',
-            {f"Use {name} and {column}": {"columns": {"roi": f"{name}+{column}"}} for name in found}
+            f'Give --column "roi={outer[0]}+{column}", or --column "roi={column}".',
+            {f"Use {name} and {column}": {"columns": {"roi": f"{name}+{column}"}} for name in outer}
             | {f"Use {column} alone": {"columns": {"roi": column}}},
             guess=f"'{column}' alone is used",
         )

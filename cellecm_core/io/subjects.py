@@ -62,7 +62,7 @@ def with_subjects(
         if len(rois) > 1 and "subject" not in given:
             findings.note(
                 "No column names the patient or animal, so each ROI counts as its own subject. "
-                "If ROIs share one, add a 'subject' column or give --column subject=NAME."
+                "If ROIs share one, add a 'subject' column or choose one (--column subject=NAME)."
             )
         return samples
     findings.roles["subject"] = column

@@ -226,7 +226,6 @@ def _marker_means(
     if len(parsed) > len(chosen):
         used = listing(dict.fromkeys(means[column]["part"] for column in chosen.values()))
         findings.decided["Marker values"] = f"means in {used}"
-        findings.note(f"Marker values are the means in: {used}. Choose with --compartment.")
     markers = {column: marker for marker, column in chosen.items()}
     table = table.drop(columns=[column for column in parsed if column not in markers])
     return table.set_axis(distinct(markers.get(column, column) for column in table), axis=1)

@@ -1,5 +1,6 @@
 """How the files were read, beside a live preview. Each correction is saved with the study."""
 
+import re
 from functools import partial
 from itertools import count
 from typing import Any
@@ -33,6 +34,7 @@ _ROLE_TITLES = {
     "cell_id": "Cell id",
     "cell_type": "Cell type",
 }
+_FLAG = re.compile(r" \(--.*\)\.$")
 _JOINABLE = ("roi", "subject")
 _SETS = {"cell_table": "Cell table", "mask_set": "Masks", "compartment": "Marker compartment"}
 
@@ -73,7 +75,8 @@ def import_review(reading: Reading) -> None:
 
 
 def bullets(texts: list[str] | tuple[str, ...]) -> str:
-    return "\n".join(f"- {plain(text)}" for text in texts)
+    """Without the flag that a note gives in brackets for those at a command line."""
+    return "\n".join(f"- {plain(_FLAG.sub('.', text))}" for text in texts)
 
 
 def ecm_picker(channels: list[str], study: Study | None) -> None:

@@ -41,8 +41,8 @@ def numbered_fields(outer, inner):
 )
 def test_fields_numbered_within_each_sample_need_both_columns(tmp_path, outer, inner):
     write(tmp_path / "cells.csv", numbered_fields(outer, inner))
-    assert f'--column "roi={outer}+{inner}"' in refusal(tmp_path, columns={"cell_type": "none"})
-    study = answered(tmp_path, f"Use {outer} and {inner}", columns={"cell_type": "none"})
+    assert f'--column "roi={outer}+{inner}"' in refusal(tmp_path)
+    study = answered(tmp_path, f"Use {outer} and {inner}")
     assert study.cells["roi"].value_counts().to_dict() == {
         f"mouse{mouse}_{field}": 10 for mouse in range(4) for field in (1, 2)
     }

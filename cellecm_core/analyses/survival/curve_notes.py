@@ -10,7 +10,7 @@ _PROPORTIONAL_LEVEL = 0.05
 
 
 def p_text(p: float) -> str:
-    return "p < 0.0001" if p < 1e-4 else f"p = {p:.2g}"
+    return "p < 0.0001" if p < 1e-4 else f"p = {p:.3g}"
 
 
 def ratio_text(row: pd.Series, columns: list[str] = RATIO) -> str:
