@@ -237,18 +237,22 @@ def _accumulate(
                 noise[x] += chequer * chequer
         for term in range(7):
             count = bottom - top if term == 6 else max(used, 1)
-            _row_means(sums[term], side, count, moments[term, block])
+            _row_means(sums[term], side, count, level, moments[term, block])
 
 
 @numba.njit(nogil=True, cache=True, fastmath=_FAST, inline="always")
-def _row_means(sums: np.ndarray, side: int, count: int, means: np.ndarray) -> None:
-    for offset in range(side):
-        own = sums[offset::side]
-        for x in range(len(own)):
-            means[x] += own[x]
+def _row_means(
+    sums: np.ndarray, side: int, count: int, running: np.ndarray, means: np.ndarray
+) -> None:
     scale = np.float32(1 / (count * side))
+    running[:] = 0
+    # Summing at every column and then picking is quicker than striding, which is not vectorised.
+    for offset in range(side):
+        shifted = sums[offset:]
+        for x in range(len(shifted)):
+            running[x] += shifted[x]
     for x in range(len(means)):
-        means[x] *= scale
+        means[x] = scale * running[np.uint64(x * side)]
     means[-1] *= side / (len(sums) - (len(means) - 1) * side)
 
 

@@ -1,16 +1,18 @@
 """The Matrix page's views of distances and of boundaries."""
 
 from contextlib import suppress
+from typing import cast
 
 import streamlit as st
 
 from cellecm_core.analyses.features.comparison import compare_conditions
 from cellecm_core.analyses.matrix import charts, views
 from cellecm_core.analyses.matrix.boundaries import Distances, measure_distances
+from cellecm_core.analyses.matrix.features import matrix_features
 from cellecm_core.analyses.matrix.fibres import fibres_in, find_fibres
 from cellecm_core.analyses.matrix.figures import usual_type
 from cellecm_core.analyses.matrix.measure import boundary_features
-from cellecm_core.analyses.matrix.profiles import profile, profile_measures, profile_table
+from cellecm_core.analyses.matrix.profiles import Measure, profile, profile_measures, profile_table
 from cellecm_core.analyses.matrix.settings import MatrixSettings
 from cellecm_core.analyses.matrix.targets import cluster_labels, default_label, target_labels
 from cellecm_core.analyses.niches.communities import COMMUNITY_METHODS
@@ -35,6 +37,8 @@ from cellecm_core.ui.matrix_page import (
 from cellecm_core.ui.niches_page import niche_style, stored_types
 from cellecm_core.ui.text import plain
 
+_PLACES = {"in": "Inside", "near": "Just outside", "towards": "Farther out"}
+_NEAREST = {"nearest": "Nearest"}
 _PROFILES = {
     "density": "Cell density",
     "marker": "Marker in cells",
@@ -78,7 +82,7 @@ def distance_section(study: Study, places: Places) -> MatrixSettings:
         measure = picker("Profile of", "matrix_profile", offered, format_func=_PROFILES.get)
     distances, rois = _distances(study, settings), shown_rois(study, places)
     with st.spinner("Measuring the bands", show_time=True):
-        profiles = profile(study, settings, offered[offered.index(measure)])  # type: ignore[arg-type]
+        profiles = profile(study, settings, cast(Measure, measure))
     labels = list(profiles.keys["label"].unique())
     with places.sidebar:
         first = usual_type(study, distances.label) if measure == "density" else ""
@@ -94,10 +98,30 @@ def distance_section(study: Study, places: Places) -> MatrixSettings:
     )
     _notes(study, distances)
     table = profile_table(study, profiles.only(profiles.keys["label"] == label))
+    left, right = st.columns([3, 2], gap="medium") if picked else (st.container(), None)
     if len(table):
         name = "the nearest " * distances.to_nearest + style.name(distances.label)
-        show(lambda style: charts.profile_chart(table, name, style), "profile", style=style)
+        with left:
+            show(lambda style: charts.profile_chart(table, name, style), "profile", style=style)
+    if right:
+        with right:
+            _placement(study, settings, label, places)
     return settings
+
+
+def _placement(study: Study, settings: MatrixSettings, label: str, places: Places) -> None:
+    """Where one cell type lies, against chance."""
+    with st.spinner("Comparing with chance", show_time=True):
+        features = matrix_features(study, settings)
+    keys, own = features.keys, settings.boundaries
+    measures = _NEAREST if own.to_nearest else _PLACES
+    wanted = (keys["label"] == label) & (keys["target"] == own.to) & keys["measure"].isin(measures)
+    if not wanted.any():
+        st.caption(plain(f"{label} cannot be set against other cells here, so there is no test."))
+        return
+    comparison = compare_conditions(study, features.only(wanted))
+    names = dict(zip(keys["feature"][wanted], keys["measure"][wanted].map(measures), strict=True))
+    test_of(comparison, names, "placement", contrast_in(comparison, places))
 
 
 def boundary_section(study: Study, places: Places) -> MatrixSettings:

@@ -60,7 +60,7 @@ def test_nearest_distances_stay_within_each_roi():
 @given(st.integers(0, 10_000))
 def test_distances_to_patches_equal_brute_force(seed):
     rng = np.random.default_rng(seed)
-    grid = Grid((-1.0, 2.0, 69.0, 57.0), 5.0, (11, 14), True)
+    grid = Grid((-1.0, 2.0, 69.0, 57.0), 5.0, (11, 14))
     mask = smooth_noise(rng, grid.shape, 3) > rng.uniform(-0.3, 0.6)
     mask[0, :2] = True, False
     xy = rng.uniform((-1, 2), (69, 57), (60, 2))
@@ -101,6 +101,14 @@ def test_the_rois_edge_is_no_boundary():
     assert np.abs(error).max() < 10
     assert np.isnan(found.cells_um[study.cell_rows("b")]).all()
     assert "No boundary of Tumour lies in 1 of 2 ROIs" in found.notes(study)[0]
+
+
+def test_matrix_without_cells_is_outside_and_glass_is_not():
+    x = np.indices((SIDE, SIDE))[1]
+    cells = scattered(lambda x, y: np.where((x > 100) & (x < 200), "Tumour", ""), count=2500)
+    study = study_of({"a": [40 * (x > 200)]}, cells)
+    found = measure_distances(study, to="Tumour", k_ecm=2)
+    assert np.abs(found.cells_um - (study.cell_xy_um("a")[:, 0] - 200)).max() < 12
 
 
 def test_groups_and_niches_have_territories_too():

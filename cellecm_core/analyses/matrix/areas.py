@@ -16,6 +16,7 @@ FEWEST_CELLS = 5
 # Against empty space, a territory ends where its cells thin out to this share of their usual
 # density.
 _THINNEST = 0.4
+_LEAST_MATRIX = 0.15
 _TANGENT_UM = 8
 
 
@@ -26,16 +27,15 @@ class Grid:
     bounds_um: tuple[float, float, float, float]
     side_um: float
     shape: tuple[int, int]
-    has_image: bool
 
     @classmethod
     def of(cls, study: Study, roi: str, patch_size_um: float) -> Self:
         left, top, right, bottom = bounds = study.bounds_um(roi)
         if roi in study.images:
             lattice = Lattice.of(study, roi, patch_size_um)
-            return cls(bounds, lattice.side_um, lattice.shape, True)
+            return cls(bounds, lattice.side_um, lattice.shape)
         rows, columns = (math.ceil(n / patch_size_um) for n in (bottom - top, right - left))
-        return cls(bounds, patch_size_um, (rows, columns), False)
+        return cls(bounds, patch_size_um, (rows, columns))
 
     @property
     def fits(self) -> bool:
@@ -69,11 +69,17 @@ class Grid:
         return np.outer(heights, widths)
 
 
-def territory(grid: Grid, own_xy: np.ndarray, other_xy: np.ndarray, smooth_um: float) -> np.ndarray:
+def territory(
+    grid: Grid,
+    own_xy: np.ndarray,
+    other_xy: np.ndarray,
+    smooth_um: float,
+    matrix: np.ndarray | None,
+) -> np.ndarray:
     """(row, column) where the own cells outnumber the others.
 
-    An island with hardly any own cells is dropped, and a hole with hardly any others is filled,
-    so that neither a stray cell nor a lumen makes a boundary.
+    An island with hardly any own cells is dropped, and a hole with hardly any others and little
+    of the `matrix` mask is filled. So neither a stray cell, a lumen nor glass makes a boundary.
     """
     if len(own_xy) < FEWEST_CELLS:
         return np.zeros(grid.shape, bool)
@@ -85,19 +91,19 @@ def territory(grid: Grid, own_xy: np.ndarray, other_xy: np.ndarray, smooth_um: f
     mirrored = np.pad(counts.reshape(2, *grid.shape), [(0, 0), *[(pad, pad)] * 2], "symmetric")
     density, rival = blurred(mirrored, sigma)[:, pad:, pad:][:, : grid.shape[0], : grid.shape[1]]
     mask = (density > rival) & (density > _THINNEST * np.median(density.ravel()[own]))
-    mask = _peopled(mask, own, keep_at_edge=False)
-    # An image may show cell-free stroma at its edge; a table shows only where its cells end.
-    return ~_peopled(~mask, other, keep_at_edge=grid.has_image) if mask.any() else mask
+    mask = _peopled(mask, own, None)
+    return ~_peopled(~mask, other, matrix) if mask.any() else mask
 
 
-def _peopled(mask: np.ndarray, cells: np.ndarray, *, keep_at_edge: bool) -> np.ndarray:
-    """The connected parts of the mask that hold enough of these cells."""
+def _peopled(mask: np.ndarray, cells: np.ndarray, matrix: np.ndarray | None) -> np.ndarray:
+    """The connected parts of the mask that hold enough of these cells, or of the matrix."""
     from scipy.ndimage import label
 
     parts, count = label(mask)
     kept = np.bincount(parts.ravel()[cells], minlength=count + 1) >= FEWEST_CELLS
-    if keep_at_edge:
-        kept[np.r_[parts[0], parts[-1], parts[:, 0], parts[:, -1]]] = True
+    if matrix is not None:
+        sizes = np.bincount(parts.ravel())
+        kept |= np.bincount(parts[matrix], minlength=count + 1) > _LEAST_MATRIX * sizes
     return kept[parts] & mask
 
 

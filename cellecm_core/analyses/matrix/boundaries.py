@@ -141,6 +141,7 @@ def angle_shares(
         "fibre",
         [f"{name} {kind} to {boundary.label}" for name, kind in zip(names, kinds, strict=True)],
         measure=kinds,
+        label="",
         marker=list(names),
         target=boundary.label,
         unit="share",
@@ -164,5 +165,5 @@ def cover_shares(rois: Sequence[str], boundary: Boundary, clusters: EcmClusters 
     names = [f"{label} cover of {boundary.label}" for label in labels]
     # More of a matrix covers more of any boundary, so this is an amount and no distance.
     keys = feature_keys("matrix", names, label=labels, target=boundary.label, measure="cover")
-    keys = keys.assign(scale="linear", unit="cover", shown_as="distance")
+    keys = keys.assign(marker="", scale="linear", unit="cover", shown_as="distance")
     return Features.of_counts(keys, rois, *np.stack(map_tasks(count, rois), axis=-1))

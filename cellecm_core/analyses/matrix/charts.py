@@ -32,18 +32,18 @@ def measure_chart(
     subjects = comparison.subjects_of(comparison.keys["feature"] == feature)
     subjects = shared.coded_subjects(subjects[["feature", *comparison.units, "value"]], style)
     is_share = read.unit == "%"
-    title = read.phrase.removeprefix("the ").rstrip(",")
-    figure = shared.subject_chart(comparison, subjects, style, "Share" if is_share else read.unit)
+    title = read.phrase.removeprefix("the ")
+    y_title = "Share" if is_share else read.unit or title.partition(" of ")[0].capitalize()
+    figure = shared.subject_chart(comparison, subjects, style, plotly_text(y_title))
     figure.update_yaxes(tickformat="~%" if is_share else "", rangemode="tozero")
     figure.update_yaxes(hoverformat=".1%" if is_share else ".3g")
     caption = "A point is a subject, with its ROIs pooled."
     tests = comparison.tests_of(contrast)
     for _, test in tests[tests["feature"] == feature].iterrows():
         name = shared.contrast_name(comparison.column, contrast)
-        caption += f" For {name}: {test['reason'] or shared.verdict(test)}"
-        caption += (
-            f", among the {tests['p'].count()} tests of this view." if test["p"] >= 0 else "."
-        )
+        caption += f" For {name}: {test['reason'] or shared.verdict(test)}."
+        if not test["reason"]:
+            caption += f" q corrects for this view's {comparison.tests['p'].count()} tests."
     return Chart(title[0].upper() + title[1:], caption, figure, subjects)
 
 
@@ -120,7 +120,7 @@ def intensity_chart(comparison: Comparison, style: Style) -> Chart:
     axis = label_axis([plotly_text(marker) for marker in table])
     return Chart(
         "Intensity of each ECM marker",
-        "Darker is brighter: the mean over a subject's tissue, against the mean of all subjects.",
+        "Darker means more: the mean over a subject's tissue, against that of all subjects.",
         figure.update_yaxes(axis, range=[table.shape[1] - 0.5, -0.5]),
         table.reset_index(),
     )

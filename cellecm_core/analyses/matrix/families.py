@@ -21,10 +21,10 @@ _FIBRE_PHRASES = {
     "perpendicular": ("the share of {marker} fibres that run across the edge of {target}", "%"),
 }
 _DISTANCE_PHRASES = {
-    "in": "the preference (from -1 to 1) of {label} for lying inside {target}",
-    "near": "the preference (from -1 to 1) of {label} for lying just outside {target}",
-    "towards": "the preference (from -1 to 1) of distant {label} for lying towards {target}",
-    "nearest": "the distance from {label} to the nearest {target}, in log2 of chance,",
+    "in": "the preference (-1 to 1) of {label} for lying inside {target}",
+    "near": "the preference (-1 to 1) of {label} for lying just outside {target}",
+    "towards": "the preference (-1 to 1) of distant {label} for lying towards {target}",
+    "nearest": "the distance (log2 ratio to chance) of {label} from the nearest {target}",
 }
 
 

@@ -33,6 +33,7 @@ FIBRE_MEASURES = {
     "thickness": ("thickness_um", "log"),
     "gap": ("gap_um", "log"),
 }
+_KEYS = ["family", "feature", "measure", "label", "marker", "target", "scale", "unit", "shown_as"]
 
 
 def fibre_features(study: Study, table: pd.DataFrame) -> Features:
@@ -86,7 +87,8 @@ def matrix_features(study: Study, settings: MatrixSettings) -> Features:
         parts.append(nearest_ratios(study, stratum))
     joined = Features.joined(parts)
     joined = joined.only(joined.weight.any(axis=1))
-    return replace(joined, keys=joined.keys.fillna("").astype(str))
+    keys = joined.keys.reindex(columns=_KEYS).astype(object)
+    return replace(joined, keys=keys.where(keys.notna(), "").astype(str))
 
 
 def _boundary(target: Target, grids: dict[str, areas.Grid], *, signed: bool) -> Boundary:

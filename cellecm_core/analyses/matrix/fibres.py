@@ -23,10 +23,10 @@ from cellecm_core.study.names import known_name
 NO_FIBRE = 255
 NUMBERS = ("angle_deg", "alignment", "coherence", "thickness_um", "gap_um")
 NO_CHANNEL = "The image has no such channel"
-TOO_COARSE = "The pixels are too coarse for this scale"
-NO_SIGNAL = "Nothing but noise, or areas without fibres"
-SPECKS = "Specks or blobs, which do not run on as fibres do"
-TOO_THIN = "Fibres are too thin for the pixels to show their thickness"
+TOO_COARSE = "Pixels too coarse for this scale"
+NO_SIGNAL = "No fibres above the noise"
+SPECKS = "Specks or blobs, not fibres"
+TOO_THIN = "Too thin for these pixels to measure"
 _FEWEST_PATCHES = 20
 _CUTS = 200
 _FEWEST_CUTS = 10

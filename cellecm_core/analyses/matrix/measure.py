@@ -68,7 +68,7 @@ def measure_matrix(study: Study, settings: MatrixSettings) -> Matrix:
         raise InputError("There are neither cells nor ECM markers to measure.")
     boundary = boundary_features(study, settings)
     shares = _long(boundary, "share", "patches")
-    shares["label"] = shares["marker"].fillna(shares["label"])
+    shares["label"] = shares["label"] + shares["marker"]
     return Matrix(
         settings,
         distances.label,

@@ -20,6 +20,7 @@ Measure = Literal["density", "matrix", "intensity", "marker"]
 BANDS_INSIDE, BANDS_OUTSIDE = 5, 10
 _BANDS = BANDS_INSIDE + BANDS_OUTSIDE
 _UM2_PER_MM2 = 1e6
+_FEWEST_CELLS, _LEAST_MM2 = 5, 0.002
 
 
 def profile_measures(study: Study) -> list[Measure]:
@@ -73,14 +74,18 @@ def profile(study: Study, settings: MatrixSettings, measure: Measure) -> Feature
 
 
 def profile_table(study: Study, profiles: Features) -> pd.DataFrame:
-    """subject, condition, measure, label, distance_um and value, with a subject's ROIs pooled."""
+    """subject, condition, measure, label, distance_um and value, with a subject's ROIs pooled.
+
+    A sliver of a band is left out: one cell in it would tower over the profile.
+    """
     condition = study.design.condition()
     rois = pd.MultiIndex.from_arrays(
         [study.design.subject, condition.texts if condition else [""] * len(study.rois)]
     )
     unit, units = rois.factorize()
-    values = profiles.pooled(unit, len(units))[0].T
-    own, feature = np.nonzero(np.isfinite(values))
+    values, weights = (one.T for one in profiles.pooled(unit, len(units)))
+    least = np.where(profiles.keys["measure"] == "marker", _FEWEST_CELLS, _LEAST_MM2)
+    own, feature = np.nonzero(weights >= least)
     people = units.to_frame(index=False, name=["subject", "condition"]).take(own)
     keys = profiles.keys[["measure", "label", "distance_um"]].take(feature)
     table = pd.concat([part.reset_index(drop=True) for part in (people, keys)], axis=1)

@@ -22,23 +22,24 @@ _NICHE = re.compile(r"(idin|niche)\W*\d+", re.IGNORECASE)
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """Of an ECM cluster: its number, and the cohort's `maps`.
+    """maps: the cohort's ECM clusters. Of one of those: its number, `cluster`.
     Of cells: `side`, which is 1 for its own, 0 for the others and -1 for those that do not count.
     """
 
     study: Study
     label: str
+    maps: dict[str, np.ndarray]
     smooth_um: float = 0
     side: np.ndarray | None = None
     cluster: int = 0
-    maps: dict[str, np.ndarray] | None = None
 
     def area(self, roi: str, grid: Grid) -> np.ndarray:
         """(row, column) mask."""
         if self.side is not None:
             xy, side = self.study.cell_xy_um(roi), self.side[self.study.cell_rows(roi)]
-            return territory(grid, xy[side == 1], xy[side == 0], self.smooth_um)
-        if self.maps and roi in self.maps:
+            matrix = self.maps[roi] > 0 if roi in self.maps else None
+            return territory(grid, xy[side == 1], xy[side == 0], self.smooth_um, matrix)
+        if roi in self.maps:
             return self.maps[roi] == self.cluster
         return np.zeros(grid.shape, bool)
 
@@ -73,9 +74,9 @@ def default_label(study: Study, settings: BoundarySettings) -> str:
 def target_of(study: Study, settings: BoundarySettings) -> Target:
     typed = settings.to or default_label(study, settings)
     label = known_name(typed, target_labels(study, settings), "ECM cluster, niche or cell type")
+    maps = ecm_clusters(study, settings).maps if study.has_ecm else {}
     if label in (labels := cluster_labels(study, settings)):
-        maps = ecm_clusters(study, settings).maps
-        return Target(study, label, cluster=labels.index(label) + 1, maps=maps)
+        return Target(study, label, maps, cluster=labels.index(label) + 1)
     if is_niche(study, label):
         cells = fit_niches(study, settings).cells
         starts = np.array([study.cell_rows(roi).start for roi in study.rois])
@@ -83,4 +84,4 @@ def target_of(study: Study, settings: BoundarySettings) -> Target:
         side[starts[cells["roi"].cat.codes] + cells["node"]] = cells["niche"] == label
     else:
         side = study.cells["cell_type"].isin(study.types_named(label)).to_numpy(np.int8)
-    return Target(study, label, settings.territory_um, side)
+    return Target(study, label, maps, settings.territory_um, side)

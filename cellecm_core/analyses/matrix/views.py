@@ -189,7 +189,7 @@ def band_view(
         for label, own in zip(labels, chosen, strict=True):
             drawing.marks.append(Marks(label, style.colour(label), cells[own], radius_um=3.8))
         if field is not None and not distances.to_nearest:
-            drawing.outline(f"Edge of {name}", "#ffffff", grid, field < 0, rim_of(field < 0))
+            drawing.outline(f"Edge of {name}", _OUTLINE, grid, field < 0, rim_of(field < 0))
         details = {
             "Cell type": np.array(study.cell_types, object)[codes],
             "Distance (µm)": distances.cells_um[study.cell_rows(roi)].round(1),
