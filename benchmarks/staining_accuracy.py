@@ -90,9 +90,12 @@ def halved(bench):
         print(scaling, "by run, in matrix, niches and contacts:", [_found(one) for one in tests])
         print(f"  GNN macro F1 {gnn.score():.2f}; beats chance: {gnn.informative}")
         planted = ce.measure_interactions(study, by="condition", scaling=scaling).comparison.tests
-        pairs = ["Monocyte>ECM-1", "Eosinophil>ECM-3", "B cell>B cell"]
-        print("  planted q:", planted.set_index("feature")["q"].reindex(pairs).round(5).to_dict())
+        pairs = planted[planted["feature"].str.contains("Monocyte>ECM|Eosinophil>ECM")]
+        print("  planted:", pairs[["feature", "effect", "q"]].round(4).to_numpy().tolist())
+        niches = ce.find_niches(study, by="condition", scaling=scaling).comparison.tests
+        print(f"  by condition: {_found(planted)} contacts and {_found(niches)} niches differ")
         area = _matrix_tests(doubled, scaling)
+        area = area[area["feature"].str.endswith("area")]
         print("  doubled:", area[["feature", "effect", "q"]].round(4).to_numpy().tolist())
 
 

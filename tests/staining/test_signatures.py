@@ -51,6 +51,14 @@ def test_one_of_two_positive_markers_is_not_enough():
     assert ((cells["cell_type"] == "T cell") == (study.cells["truth"] == "T cell")).mean() > 0.99
 
 
+def test_a_subtype_wins_over_its_parent():
+    study = stained_cells(3)
+    table = [Signature("Immune", ("CD45",)), Signature("T cell", ("CD45", "CD3"))]
+    names = {"T cell": "T cell", "B cell": "Immune", "Macrophage": "Immune"}
+    expected = study.cells["truth"].astype(str).map(names).fillna("Unassigned")
+    assert (types_from(study, table, 0.8).cells["cell_type"] == expected).mean() > 0.99
+
+
 def test_a_marker_that_is_only_noise_makes_no_type():
     def with_noise(cells):
         return cells.assign(CD56=np.random.default_rng(0).gamma(6, 0.3, len(cells)))
