@@ -112,7 +112,7 @@ def tidy_types(types: pd.Series, name: str, findings: Findings) -> pd.Series:
     limits.refuse_beyond(limits.MOST_CELL_TYPES, count, "cell types", name, remedy)
     if blank := int(types.isna().sum()):
         findings.note(f"{counted(blank, 'cell')} with no type are called {UNASSIGNED}.")
-    if spellings := usual_spellings(types):
+    if spellings := usual_spellings(types, keep_short=findings.guessing):
         pairs = listing(f"'{odd}' as '{usual}'" for odd, usual in spellings.items())
         findings.note(f"Cell types that differ only in letter case are one: read {pairs}.")
     return relabelled(types, lambda label: spellings.get(label, label), UNASSIGNED)

@@ -38,7 +38,9 @@ def read_sheet(part: Part, given: dict[str, str], findings: Findings) -> pd.Data
         numbers = None if column in identifiers else with_decimal_points(values, decimal, place)
         if numbers is not None and any(numbers):
             columns[column] = own.map(dict(zip(values, _one_spelling(numbers), strict=True)))
-        elif not roles.propose("roi", [column]) and (spellings := usual_spellings(own)):
+        elif not roles.propose("roi", [column]) and (
+            spellings := usual_spellings(own, keep_short=findings.guessing)
+        ):
             columns[column] = own.replace(spellings)
             pairs = listing(f"'{odd}' as '{usual}'" for odd, usual in spellings.items())
             findings.note(f"In '{column}' of {part.name}, letter case is ignored: read {pairs}.")

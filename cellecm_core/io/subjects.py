@@ -20,6 +20,10 @@ _NO_SUBJECT = re.compile(
     rf"{_CONDITION.pattern}|.*(fold|batch|stage|grade|slide|tma|run|day|week|time|age|dose|cage"
     r"|litter|site|date|size|score|type|status|label|region|event).*|p?[tnm]"
 )
+_OF_ONE_ANIMAL = re.compile(
+    "batch|slide|tma|run|time|day|site|region|area|zone|tissue|organ|lobe|side|locat|section|field"
+    "|core|roi|image|rep|panel|pixel"
+)
 _WITHIN_SUBJECT = re.compile(
     r"pre|post|before|after|baseline|day|week|visit|left|right|ipsi|contra|adjacent|tumou?r|lesion"
     r"|primary|metasta|margin"
@@ -164,7 +168,10 @@ def _ask_if_numbered_anew(samples: pd.DataFrame, column: str, findings: Findings
     if numbers.isna().any():
         return
     is_animal = not re.match("subject|patient|donor|participant|case|pid|ptid", simple(column))
-    for name in (name for name in samples if _CONDITION.fullmatch(simple(name))):
+    conditions = [name for name in samples if _CONDITION.fullmatch(simple(name))]
+    if is_animal and not conditions and simple(column) not in VAGUE:
+        conditions = [name for name in samples if _may_be_a_condition(samples[name])]
+    for name in conditions:
         groups = samples[samples[name] != ""].groupby(name)[column]
         ids = [set(own) for _, own in groups]
         shared = set.intersection(*ids) if len(ids) > 1 else set()
@@ -187,6 +194,11 @@ def _ask_if_numbered_anew(samples: pd.DataFrame, column: str, findings: Findings
                 guess="they are paired",
             )
             return
+
+
+def _may_be_a_condition(values: pd.Series) -> bool:
+    is_named_otherwise = _OF_ONE_ANIMAL.search(simple(str(values.name)))
+    return 1 < values.nunique() <= 6 and not (is_named_otherwise or values.str.isdigit().all())
 
 
 def _note_if_named_like_rois(subjects: pd.Series, findings: Findings) -> None:

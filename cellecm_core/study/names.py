@@ -128,10 +128,14 @@ def relabelled(labels: pd.Series, rename: Callable[[str], str], blank: str = "")
     return pd.Series(recoded, labels.index, name=labels.name)
 
 
-def usual_spellings(labels: pd.Series) -> dict[str, str]:
-    """For labels that differ only in letter case, the commonest spelling."""
+def usual_spellings(labels: pd.Series, *, keep_short: bool = False) -> dict[str, str]:
+    """For labels that differ only in letter case, the commonest spelling.
+
+    keep_short: leaves words of one or two letters alone, as release 0.1.0 did.
+    """
     usual: dict[str, str] = {}
     names = [name for name, count in labels.value_counts().items() if count]
+    names = [name for name in names if not (keep_short and len(name) < 3 and name.isalpha())]
     spellings = {name: usual.setdefault(caseless(name), name) for name in names}
     return {name: spelling for name, spelling in spellings.items() if name != spelling}
 

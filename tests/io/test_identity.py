@@ -121,6 +121,13 @@ def test_ids_that_restart_in_each_group_are_a_question(tmp_path, column, prefix)
     assert how_read(paired)["Pairing"] == "4 subjects paired by having more than one 'condition'"
 
 
+def test_mice_may_restart_under_a_condition_of_any_name_but_not_under_a_tissue(tmp_path):
+    with_sheet(tmp_path, mouse=[1, 2, 3, 4] * 4, infection=["mock"] * 8 + ["flu"] * 8)
+    assert answered(tmp_path, "Numbered anew in each infection").design.subject.nunique() == 8
+    with_sheet(tmp_path, mouse=[1, 2, 3, 4] * 4, tissue=["lung"] * 8 + ["gut"] * 8)
+    assert load_study(tmp_path).design.subject.nunique() == 4
+
+
 def test_a_pairing_in_time_is_stated_and_not_asked(tmp_path):
     with_sheet(tmp_path, mouse=[*range(1, 9)] * 2, condition=["pre"] * 8 + ["post"] * 8)
     assert how_read(load_study(tmp_path))["Pairing"].startswith("8 subjects paired")

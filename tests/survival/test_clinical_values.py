@@ -136,6 +136,19 @@ def test_a_bound_on_time_is_named_and_censors_only_on_request():
     assert outcomes.event.tolist() == DIED
 
 
+def test_an_early_death_given_as_a_bound_is_never_left_out():
+    columns = SOUND | {"os_days": ["<31", *SOUND["os_days"][1:]]}
+    assert "'<31' (A). Write their times" in str(refusal(columns, skip_incomplete=True))
+
+
+def test_a_bare_endpoint_beside_its_time_is_offered_as_its_status():
+    columns = {"OS": PROGRESSED, "OS.time": EARLIER, "PFI": PROGRESSED, "PFI.time": EARLIER}
+    assert list(refusal(columns).fixes.values()) == [
+        {"time": "OS.time", "event": "OS="},
+        {"time": "PFI.time", "event": "PFI="},
+    ]
+
+
 def test_a_bound_or_a_stray_word_leaves_age_a_number_and_is_named():
     ages = [*map(str, range(50, 64)), ">89", "sixty"]
     columns = {name: own * 2 for name, own in SOUND.items()} | {"age": ages}

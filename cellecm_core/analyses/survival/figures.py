@@ -6,6 +6,7 @@ from cellecm_core.analyses.survival import model_figures as models
 from cellecm_core.analyses.survival import tissue_figures as tissue
 from cellecm_core.analyses.survival.analysis import SurvivalResult
 from cellecm_core.analyses.survival.curve_figures import grouped_chart, risk_chart
+from cellecm_core.analyses.survival.follow_up import follow_up_text
 from cellecm_core.analyses.survival.groupings import GroupedCurves
 from cellecm_core.analyses.survival.recipes import CORE_RADIUS_UM, preset_of
 from cellecm_core.analyses.survival.roster import model_name
@@ -98,8 +99,8 @@ def survival_curves_methods(result: GroupedCurves) -> str:
         "log-log intervals. Groups were compared by the log-rank test, by restricted mean survival "
         f"and by Cox hazard ratios (Efron's ties){f', adjusted for {adjusted}' * bool(adjusted)}, "
         "without correction for other groupings that were tried. Proportional hazards were checked "
-        f"by the score test of Grambsch and Therneau. Follow-up was '{outcomes.time}', and the "
-        f"event was {outcomes.event}."
+        f"by the score test of Grambsch and Therneau. Follow-up was {follow_up_text(outcomes)}, "
+        f"and the event was {outcomes.event}."
     )
 
 

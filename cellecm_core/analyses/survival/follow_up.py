@@ -11,7 +11,7 @@ from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io.findings import InputProblem
 from cellecm_core.study.columns import Column, dates_of
 from cellecm_core.study.design import Design
-from cellecm_core.study.values import canonical, is_lower_bound
+from cellecm_core.study.values import canonical, is_bound, is_lower_bound
 
 # 1970 as Excel counts days. No cohort was followed for 70 years at the least.
 _FIRST_EXCEL_DATE = 25_569
@@ -54,9 +54,10 @@ def read_follow_up(design: Design, settings: OutcomeSettings) -> FollowUp:
     for column, own, rows in zip(columns, values, needed, strict=False):
         bounds = rows & column.texts.map(is_lower_bound).astype(bool)
         _require_consent_for(bounds, column, settings)
+        _refuse_upper_bounds(rows & column.texts.map(is_bound).astype(bool) & ~bounds, column)
         event = event & ~bounds
         flagged += [(who, "Time given as a bound", "Censored there") for who in time.index[bounds]]
-        unread = rows & (column.texts != "") & (own.isna() | (column.bounded & ~bounds))
+        unread = rows & (column.texts != "") & own.isna()
         problems[f"Missing time in '{column.name}'"] = rows & (column.texts == "")
         kind = "date" if column.kind == "date" else "number"
         for text in column.texts[unread].unique():
@@ -79,6 +80,17 @@ def read_follow_up(design: Design, settings: OutcomeSettings) -> FollowUp:
             f"like {about[1]}."
         )
     return FollowUp(patients, unit, flagged, remarks)
+
+
+def follow_up_text(settings: OutcomeSettings) -> str:
+    """Where the times came from, for settings that are filled in."""
+    parts = [
+        f"the time from '{settings.time_from}' to " * bool(settings.time_from),
+        f"'{settings.time}'",
+        f", or '{settings.censored_time}' without the event" * bool(settings.censored_time),
+        ", censored at its lower bounds" * settings.censor_bounds,
+    ]
+    return "".join(parts)
 
 
 def _with_endpoint(design: Design, settings: OutcomeSettings) -> OutcomeSettings:
@@ -188,6 +200,15 @@ def _require_consent_for(bounds: pd.Series, column: Column, settings: OutcomeSet
         )
 
 
+def _refuse_upper_bounds(bounds: pd.Series, column: Column) -> None:
+    """These are the earliest events, so leaving them out is never offered either."""
+    if bounds.any():
+        raise InputError(
+            f"'{column.name}' holds bounds in place of times: {column.cases(bounds)}. Write their "
+            "times, or half the bound where they are not known."
+        )
+
+
 def _require_consent_to_drop(
     problems: dict[str, pd.Series],
     incomplete: pd.Series,
@@ -195,7 +216,8 @@ def _require_consent_to_drop(
     settings: OutcomeSettings,
 ) -> None:
     """Leaving patients out is advised only where it does not go by their outcome."""
-    named = " ".join(f"{why}: {listing(r.index[r])}." for why, r in problems.items() if r.any())
+    found = [f"{why}: {listing(rows.index[rows])}" for why, rows in problems.items() if rows.any()]
+    named = f"{'. '.join(found[:6])}{', and more' * (len(found) > 6)}." * bool(found)
     groups = {"censored patient": event.index[~event], "event": event.index[event]}
     lost = {name: int(incomplete[who].sum()) for name, who in groups.items()}
     shares = {name: lost[name] / max(len(who), 1) for name, who in groups.items()}

@@ -6,7 +6,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.survival.follow_up import read_follow_up, with_sure_columns
+from cellecm_core.analyses.survival.follow_up import (
+    follow_up_text,
+    read_follow_up,
+    with_sure_columns,
+)
 from cellecm_core.analyses.survival.settings import OutcomeSettings
 from cellecm_core.analyses.survival.staging import (
     LATE_STAGE,
@@ -77,7 +81,7 @@ class Outcomes:
             f"censored. At {f'{self.threshold:g} {self.unit}'.strip()}: {short} short, {long} "
             f"long, {total - short - long} censored before it.",
             f"Stage: {', '.join(stages)}." * bool(stages),
-            f"Follow-up: {self._source()}.",
+            f"Follow-up: {follow_up_text(self.settings)}.",
             *self.remarks,
         ]
         return " ".join(filter(None, sentences))
@@ -87,22 +91,13 @@ class Outcomes:
         stages = "; ".join(f"{side}: {', '.join(own)}" for side, own in self.stage_values.items())
         left_out = self.flagged["subject"][self.flagged["consequence"].str.startswith("Left out")]
         sentences = [
-            f"Follow-up was {self._source()}, and the event was {self.settings.event}.",
+            f"Follow-up was {follow_up_text(self.settings)}, and the event was "
+            f"{self.settings.event}.",
             f"Stage was '{self.settings.stage.rpartition('=')[0]}' ({stages})." * bool(stages),
             f"Patients left out for incomplete follow-up: {left_out.nunique()}."
             * bool(len(left_out)),
         ]
         return " ".join(filter(None, sentences))
-
-    def _source(self) -> str:
-        own = self.settings
-        parts = [
-            f"the time from '{own.time_from}' to " * bool(own.time_from),
-            f"'{own.time}'",
-            f", or '{own.censored_time}' without the event" * bool(own.censored_time),
-            ", censored at its lower bounds" * own.censor_bounds,
-        ]
-        return "".join(parts)
 
     def notes(self, most: int = 12) -> list[str]:
         groups = self.flagged.groupby(["problem", "consequence"], sort=False)["subject"]

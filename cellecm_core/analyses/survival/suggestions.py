@@ -134,10 +134,11 @@ def beginnings(columns: Columns, ends: list[str]) -> tuple[list[str], list[str]]
 
 
 def _is_status(column: Column) -> bool:
-    return 2 <= len(column.levels) <= 4 and bool(
-        _STATUS.search(words := _words(column.name))
-        and not _OF_FOLLOW_UP.sub("", _STATUS.sub("", words)).strip()
-    )
+    """Such as OS_Censor, or a bare OS of 0 and 1, which TCGA has beside OS.time."""
+    words = _words(column.name)
+    is_bare = len(column.levels) == 2 and re.fullmatch(_ANY_ENDPOINT, words)
+    is_named = _STATUS.search(words) and not _OF_FOLLOW_UP.sub("", _STATUS.sub("", words)).strip()
+    return bool(is_bare or (is_named and 2 <= len(column.levels) <= 4))
 
 
 def suggest_event_values(values: Column) -> list[str]:
