@@ -65,7 +65,7 @@ class LinearFit:
         """
         prior, prior_df = variance_prior(self.variance, self.df)
         if guarded:
-            prior_df = min(prior_df, max(np.count_nonzero(self.df > 0) - 1, 0) / 2)
+            prior_df = min(prior_df, max(int((self.df > 0).sum()) - 1, 0) / 2)
         if np.isinf(prior_df):
             variance = np.full(len(self.df), prior)
         else:

@@ -23,9 +23,12 @@ def test_shuffling_is_fooled_by_clumps(small_lung):
 
 
 def test_the_planted_changes_are_found(demo):
-    tests = measure_interactions(demo).comparison.tests.set_index(list(PAIR))
-    gains = tests.loc[calibration.PLANTED]
-    losses = tests.loc[[("Monocyte", "ECM-2"), ("Eosinophil", "ECM-2")]]
+    result = measure_interactions(demo)
+    lost = [("Monocyte", "ECM-2"), ("Eosinophil", "ECM-2")]
+    gains, losses = (
+        result.comparison.tests.take([result.row_of(pair) for pair in pairs])
+        for pairs in (calibration.PLANTED, lost)
+    )
     assert (gains["effect"] > 0.5).all() and (losses["effect"] < -1).all()
     assert (gains["q"] < 0.05).all() and (losses["q"] < 0.05).all()
 

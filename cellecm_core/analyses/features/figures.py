@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from cellecm_core.plotting.style import ACCENT, GREY, Style, condition_name, plo
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
 
-Test = pd.Series | dict[Any, Any]
+Test: TypeAlias = pd.Series | dict[Any, Any]
 RISE, FALL = "#c8372d", "#2468b4"
 LISTED_FINDINGS = 10
 _NAME_LETTERS = 35
