@@ -5,6 +5,7 @@ import gzip
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from io import BufferedIOBase
 from itertools import islice
 from pathlib import Path
 
@@ -34,6 +35,9 @@ MISSING = (
     "#VALUE!",
     "#NUM!",
 )
+TRIM = "Export fewer columns, or save it as Parquet."
+# Larger tables are read in parts.
+WHOLE_BYTES = 1 << 28
 _HEAD_BYTES = 1 << 19
 _HEAD_ROWS = 60
 _ENCODINGS = ["ascii", "utf_8", "utf_32", "utf_16", "cp1252"]
@@ -54,24 +58,31 @@ class Dialect:
     multiline: bool
 
 
+class LargeTextError(InputError):
+    """Whoever can, reads such a file in parts instead."""
+
+
+def opened(path: Path) -> BufferedIOBase:
+    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
 def utf8_bytes(path: Path, *, head_only: bool = False) -> bytes:
-    remedy = "Export fewer columns, or save it as Parquet."
-    limits.refuse_beyond(limits.MOST_TABLE_BYTES, path.stat().st_size, "bytes", path, remedy)
-    packed = path.suffix.lower() == ".gz"
-    with gzip.open(path) if packed else path.open("rb") as file:
+    size = path.stat().st_size
+    limits.refuse_beyond(limits.MOST_TABLE_BYTES, size, "bytes", path, TRIM)
+    with opened(path) as file:
         if head_only:
             data = file.read(_HEAD_BYTES)
-            data = data[: data.rfind(b"\n")] if len(data) == _HEAD_BYTES else data
-        elif packed:
-            blocks: list[bytes] = []
-            while block := file.read(1 << 24):
-                limits.refuse_beyond(
-                    limits.MOST_TABLE_BYTES, len(blocks) << 24, "bytes or more", path, remedy
-                )
-                blocks.append(block)
-            data = b"".join(blocks)
-        else:
-            data = file.read()
+            return as_utf8(path, data[: data.rfind(b"\n")] if len(data) == _HEAD_BYTES else data)
+        blocks: list[bytes] = []
+        while size <= WHOLE_BYTES and (block := file.read(max(size, 1 << 22))):
+            blocks.append(block)
+            size = max(size, sum(map(len, blocks)))
+    if size > WHOLE_BYTES:
+        raise LargeTextError(f"{path} is too large for a file of its kind. {TRIM}")
+    return as_utf8(path, b"".join(blocks))
+
+
+def as_utf8(path: Path, data: bytes) -> bytes:
     if data.isascii():
         return data
     from charset_normalizer import from_bytes
@@ -127,7 +138,9 @@ def column_names(headings: Iterable[object]) -> list[str]:
     return distinct(name or (f"column {n + 1}" if n else ROW_NAMES) for n, name in enumerate(names))
 
 
-def parse(path: Path, data: bytes, dialect: Dialect, is_text: Callable[[str], bool]) -> pa.Table:
+def parse(
+    path: Path, data: bytes, dialect: Dialect, is_text: Callable[[str], bool], lines_before: int = 0
+) -> pa.Table:
     if len(data) > 4 * limits.MOST_CELLS:
         limits.check_cell_count(path, data.count(b"\n") - 1)
     ragged: list[pyarrow.csv.InvalidRow] = []
@@ -158,7 +171,7 @@ def parse(path: Path, data: bytes, dialect: Dialect, is_text: Callable[[str], bo
         if not ragged:
             raise
     row = ragged[0]
-    line = data.count(b"\n", 0, data.rfind(row.text.encode())) + 1
+    line = lines_before + data.count(b"\n", 0, data.rfind(row.text.encode())) + 1
     raise InputError(
         f"Line {line} of {path} has {row.actual_columns} values where the header has "
         f"{row.expected_columns}: '{row.text[:60]}'. If the file is truncated, copy it again; "

@@ -26,8 +26,8 @@ def check_image_size(path: Path, channels: int, shape: tuple[int, int]) -> None:
     refuse_beyond(MOST_CHANNELS, channels, "channels", path, "Export the channels you need.")
 
 
-def check_cell_count(path: Path | str, rows: int) -> None:
-    refuse_beyond(MOST_CELLS, rows, "rows", path, "Split the cohort into several studies.")
+def check_cell_count(path: Path | str, rows: int, what: str = "rows") -> None:
+    refuse_beyond(MOST_CELLS, rows, what, path, "Split the cohort into several studies.")
 
 
 def check_memory(path: Path, needed_bytes: int, remedy: str) -> None:

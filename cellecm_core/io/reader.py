@@ -19,9 +19,10 @@ from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.pairing import align_rois, check_files, chosen_ecm_markers
 from cellecm_core.io.panel import Panel, read_panel
 from cellecm_core.io.pixel_sizes import pixel_sizes
-from cellecm_core.io.samples import split_off_samples, with_sheets
+from cellecm_core.io.samples import ABSENT_SUBJECTS, split_off_samples, with_sheets
 from cellecm_core.io.tables import table_stem
 from cellecm_core.study import Study
+from cellecm_core.study.codes import ROI, SUBJECT
 from cellecm_core.study.names import natural_key
 
 
@@ -120,6 +121,9 @@ def _read(
     )
     if absent := [roi for roi in rois if roi not in study.rois]:
         findings.note(f"Left out, with an empty mask and no image: {listing(absent)}.")
+    others = [(ROI, roi) for roi in (*findings.choices["leave_out"], *options.leave_out)]
+    others += [(SUBJECT, name) for name in findings.choices[ABSENT_SUBJECTS] if name]
+    study = replace(study, known_names=tuple(others))
     study = replace(study, masks={r: m for r, m in masks.images.items() if r not in absent})
     checks.check_study(study, None if measured else objects, "cell_id" in cells, options, findings)
     return replace(study, notes=tuple(findings.notes), reading=findings.decided)

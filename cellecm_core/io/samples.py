@@ -74,6 +74,10 @@ def split_off_samples(
     return cells, pd.DataFrame(moved, samples.index)
 
 
+# Among the choices of `Findings`: the subjects of the ROIs that were left out.
+ABSENT_SUBJECTS = "absent_subjects"
+
+
 def with_sheets(
     samples: pd.DataFrame,
     cells: pd.DataFrame,
@@ -88,7 +92,7 @@ def with_sheets(
     given, rois = roles.given_roles(options.columns), list(samples.index)
     named = [path for path in layout.tables if sources.SHEET_NAME.search(path.name.casefold())]
     named.sort(key=lambda path: table_stem(path).casefold() != "samples")
-    if source.is_dir() and not (source / "run.json").exists():  # Results look like sheets.
+    if source.is_dir():
         named += [path for path in layout.tables if path not in named and _is_keyed(path)]
     others = [path for path in layout.tables if path not in (*named, *layout.cell_tables)]
     if others and source.is_dir():
@@ -123,6 +127,9 @@ def with_sheets(
                 "has. Name another column with --column sample_roi=NAME or --column subject=NAME."
             )
         findings.note(f"{part.name} names no ROI or subject of this study, and is unused.")
+    findings.choices[ABSENT_SUBJECTS] = (
+        joining.samples.get(subject, pd.Series()).reindex(left_out).dropna().tolist()
+    )
     samples = _without_missing(joining.samples.drop(index=left_out), options.missing, findings)
     return with_subjects(samples, subject, rois, given, findings)
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from cellecm_core.engine.errors import InputError, listing
-from cellecm_core.io import anndata_table, delimited, limits, roles, workbooks
+from cellecm_core.io import anndata_table, delimited, large_text, limits, roles, workbooks
 from cellecm_core.io.delimited import MISSING
 from cellecm_core.io.findings import Findings, decoding
 from cellecm_core.io.headers import NUMBER
@@ -99,9 +100,8 @@ def read_table(
         elif path.suffix.lower() == ".parquet":
             table = _frame(_parquet(path))
         else:
-            data, delimiter = _text(path, tab)
-            dialect = delimited.find_dialect(path, data, has_header=has_header, delimiter=delimiter)
-            table, decimal = _frame(delimited.parse(path, data, dialect, is_text)), dialect.decimal
+            parsed, dialect = _parsed(path, tab, is_text, has_header)
+            table, decimal = _frame(parsed), dialect.decimal
     table.columns = delimited.column_names(table.columns)
     for name in table:
         if is_text(name) or (
@@ -148,6 +148,16 @@ def with_decimal_points(values: list[str], decimal: str, place: str) -> list[str
     return None if any(value.count(".") > 1 for value in respelled) else respelled
 
 
+def _parsed(
+    path: Path, tab: str, is_text: Callable[[str], bool], has_header: bool
+) -> tuple[pa.Table, delimited.Dialect]:
+    with suppress(delimited.LargeTextError):
+        data, delimiter = _text(path, tab)
+        dialect = delimited.find_dialect(path, data, has_header=has_header, delimiter=delimiter)
+        return delimited.parse(path, data, dialect, is_text), dialect
+    return large_text.read_in_parts(path, is_text, has_header=has_header)
+
+
 def _frame(table: pa.Table) -> pd.DataFrame:
     """Text is categorical, but for generated ids: a million UUIDs stay in Arrow's own memory."""
     for position, column in enumerate(table.columns):
@@ -170,6 +180,8 @@ def _parquet(path: Path) -> pa.Table:
     with parquet.ParquetFile(path) as file:
         limits.check_cell_count(path, file.metadata.num_rows)
         flat = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+        size = file.metadata.num_rows * len(flat) * 4
+        limits.check_memory(path, size, "Export fewer columns.")
         return file.read([name for name in flat if not name.startswith("__index_level")])
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from cellecm_core.study import ECM_LABEL, UNTYPED, Study
+from cellecm_core.study.codes import ROI, SUBJECT, Codes
 
 # Mid-tones, so that one palette serves light and dark backdrops.
 CELL_COLOURS = (
@@ -57,6 +58,7 @@ class Style:
     names: Mapping[str, str] = field(default_factory=dict)
     coded: bool = False
     same_tissue: bool = True
+    codes: Codes = field(default_factory=Codes)
 
     def with_names(self, names: Mapping[str, str]) -> Self:
         return replace(self, names={**self.names, **names})
@@ -86,12 +88,10 @@ class Style:
         return plotly_text(self.name(label))
 
     def roi(self, roi: str) -> str:
-        return f"ROI {self.study.samples.index.get_loc(roi) + 1}" if self.coded else roi
+        return self.codes.of(ROI, roi) if self.coded else roi
 
     def subject(self, subject: str) -> str:
-        if not self.coded:
-            return subject
-        return f"Subject {list(self.study.samples['subject'].unique()).index(subject) + 1}"
+        return self.codes.of(SUBJECT, subject) if self.coded else subject
 
 
 def condition_name(column: str, value: str) -> str:

@@ -1,7 +1,8 @@
 """Choosing what goes into a report: the pins, or else everything that has been computed."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,21 @@ from cellecm_core.engine.settings import Settings, differences, leaves
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.portable import portable
 from cellecm_core.plotting.style import Style
-from cellecm_core.report.codes import name_coder
+from cellecm_core.report.coded_figures import with_lasting_codes
+from cellecm_core.report.coded_report import coded_report
+from cellecm_core.report.codes import NameCoder, Origin
 from cellecm_core.report.document import Report, Section
 from cellecm_core.report.settings import FullReportSettings, ReportSettings
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.study.statement import reading_text
-from cellecm_core.workspace.pins import pinned_figure, pins_of
+from cellecm_core.workspace.code_book import code_book
+from cellecm_core.workspace.pins import has_lasting_codes, pinned_figure, pins_of
 from cellecm_core.workspace.results import ready_result
 from cellecm_core.workspace.runs import Standing, runs_of
 from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import (
+    CODED,
     LAST_SHOWN,
     SETTINGS,
     cohort_choices,
@@ -50,26 +55,42 @@ def build_report(study: Study, saved: SavedStudy | str | None = None, **options:
         stored = cohort_choices(saved.read(SETTINGS)).changed()
         study = study.choosing(**stored | study.choices.changed())
     design = {name: options.pop(name) for name in DesignSettings.model_fields if name in options}
-    return _Builder(study.choosing(**design), FullReportSettings(**options), saved).report()
+    if saved and saved.read(SETTINGS).get(CODED):
+        options.setdefault("codes", True)
+    cohort, settings = study.choosing(**design), FullReportSettings(**options)
+    if not settings.codes:
+        return _Builder(cohort, settings, saved, None).report()
+    with code_book(saved, cohort) as codes:
+        coder = NameCoder(cohort, codes)
+        report = _Builder(cohort, settings, saved, coder).report()
+        return coded_report(report, coder, cohort, saved)
 
 
 class _Builder:
-    def __init__(self, study: Study, options: ReportSettings, saved: SavedStudy | None) -> None:
-        self.study, self.options, self.saved = study, options, saved
-        self.code: Callable[[str], str] = name_coder(study) if options.codes else str
+    def __init__(
+        self,
+        study: Study,
+        options: ReportSettings,
+        saved: SavedStudy | None,
+        coder: NameCoder | None,
+    ) -> None:
+        self.study, self.options, self.saved, self.coder = study, options, saved, coder
         self.methods: dict[str, list[str]] = {}
+
+    def code(self, text: str, origin: Origin = "note") -> str:
+        """`coded_report` passes every text; this is for those that need a closer look."""
+        return self.coder(text, origin) if self.coder else text
 
     def report(self) -> Report:
         study, saved = self.study, self.saved
-        cohort = self._section(
-            "Cohort", cohort_figures(Style(study, coded=self.options.codes)), self._design()
-        )
+        cohort = self._section("Cohort", cohort_figures(self._coded(Style(study))), self._design())
         self._add_methods("Data", filter(None, [self.code(reading_text(study))]))
         pinned = saved and self.options.pins and pins_of(saved)
         sections = [cohort, *(self._pinned(saved) if saved and pinned else self._computed())]
         methods = self._methods()
         return Report(
-            title=self.options.title or self.code(saved.name if saved else study.name),
+            title=self.code(self.options.title, "typed")
+            or ("Report" if self.coder else (saved or study).name),
             facts=self._facts(),
             sections=sections,
             notes=[self.code(note) for note in study.notes],
@@ -83,7 +104,9 @@ class _Builder:
         items = []
         for number, pin in enumerate(pins_of(saved), start=1):
             item = pinned_figure(saved, pin, coded=self.options.codes)
-            caption = self.code(pin.caption) or item["caption"]
+            if self.coder and not has_lasting_codes(saved, pin):
+                item = with_lasting_codes(item, pinned_figure(saved, pin), self.coder)
+            caption = self.code(pin.caption, "typed") or item["caption"]
             items.append({**item, "title": f"Figure {number}. {item['title']}", "caption": caption})
             self._add_methods(f"Figure {number}", pin.methods)
         yield Section("Findings", items)
@@ -101,7 +124,7 @@ class _Builder:
                 yield Section(analysis.title, [], self.code(f"Not run: {error}"))
                 continue
             if result is not None:
-                style = named_for(result, self._style(settings), self.saved)
+                style = self._coded(named_for(result, self._style(settings), self.saved))
                 if (figures := analysis.figures(result, style)) or remark:
                     yield self._section(analysis.title, figures, remark)
                 self._add_methods(analysis.title, analysis.paragraphs(self.study, result, settings))
@@ -147,7 +170,13 @@ class _Builder:
         return result, settings, stale * bool(runs and was_shown and result is None)
 
     def _style(self, settings: Settings) -> Style:
-        return study_style(self.study, settings, self.saved, self.options.codes)
+        return self._coded(study_style(self.study, settings, self.saved))
+
+    def _coded(self, style: Style) -> Style:
+        if not self.coder:
+            return style
+        names = {label: self.code(name, "typed") for label, name in style.names.items()}
+        return replace(style, names=names, coded=True, codes=self.coder.codes)
 
     def _section(self, title: str, figures: Iterable[Figure], remark: str = "") -> Section:
         items = [portable(figure, synthetic=self.study.synthetic) for figure in figures]

@@ -2,11 +2,12 @@
 
 import datetime
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import jinja2
 
 from cellecm_core.engine.versions import versions
+from cellecm_core.io.file_names import file_stem
 from cellecm_core.plotting.assets import figure_script, figure_styles, plotly_script, web_text
 from cellecm_core.plotting.portable import Portable
 
@@ -28,6 +29,12 @@ class Report:
     citations: Sequence[str]
     synthetic: bool
     coded: bool
+    # Of a coded report, by place: the user's words, which may identify someone in other ways.
+    to_review: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def file_name(self) -> str:
+        return f"{file_stem(self.title)}-{'coded' if self.coded else 'named'}.html"
 
     @property
     def items(self) -> list[Portable]:

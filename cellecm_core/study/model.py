@@ -22,6 +22,7 @@ from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.settings import Settings, leaves
 from cellecm_core.study.choices import DesignSettings
+from cellecm_core.study.codes import ROI, SUBJECT
 from cellecm_core.study.columns import ColumnChoice
 from cellecm_core.study.design import Design
 from cellecm_core.study.filters import passing_rows
@@ -87,6 +88,7 @@ class Study:
     reading: how the files were read: each choice that affects results, in words.
     choices, column_choices: what the user said of the sheet; `design` reads it accordingly.
     source_rows: each cell's row in the cell table as it was read, if it came from one.
+    known_names: (kind, name) of ROIs and subjects that may since have been left out, for codes.
     all_types: the cell types before the cohort filter, so that they keep their colours.
     """
 
@@ -105,6 +107,7 @@ class Study:
     source_rows: np.ndarray | None = None
     all_types: tuple[str, ...] = ()
     reading: dict[str, str] = field(default_factory=dict)
+    known_names: tuple[tuple[str, str], ...] = ()
 
     @classmethod
     def assemble(
@@ -158,6 +161,14 @@ class Study:
     @cached_property
     def rois(self) -> tuple[str, ...]:
         return tuple(self.samples.index)
+
+    @property
+    def names(self) -> tuple[tuple[str, str], ...]:
+        """(kind, name) of every ROI and subject that it has, or has left out."""
+        sheets = (self.samples, self.unused_samples)
+        rois = [(ROI, roi) for sheet in sheets for roi in sheet.index]
+        subjects = [(SUBJECT, name) for sheet in sheets for name in sheet.get("subject", ())]
+        return tuple(dict.fromkeys([*rois, *subjects, *self.known_names]))
 
     @cached_property
     def cell_types(self) -> tuple[str, ...]:
@@ -347,6 +358,7 @@ def _with_rows(study: Study, passing: pd.Series) -> Study:
         immune_types=tuple(t for t in study.immune_types if t in cells["cell_type"].cat.categories),
         source_rows=None,
         all_types=study.all_types or study.cell_types,
+        known_names=study.names,
     )
 
 

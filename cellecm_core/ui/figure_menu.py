@@ -16,6 +16,7 @@ from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.ui import session
 from cellecm_core.ui.reproduce import page_methods
 from cellecm_core.ui.scripts import figure_component, load_plotly
+from cellecm_core.workspace.code_book import code_book
 from cellecm_core.workspace.pins import add_pin
 from cellecm_core.workspace.store import SavedStudy
 
@@ -77,7 +78,9 @@ def pin_figure(
     caption: str = "",
     look: dict[str, Any] | None = None,
 ) -> None:
-    figures, synthetic = (build(style), build(replace(style, coded=True))), style.study.synthetic
+    with code_book(saved, style.study) as codes:
+        figures = build(style), build(replace(style, coded=True, codes=codes))
+    synthetic = style.study.synthetic
     named, coded = (portable(figure, synthetic=synthetic, look=look) for figure in figures)
     add_pin(saved, named, coded, caption, page_methods(style.study))
 

@@ -15,6 +15,7 @@ from cellecm_core.plotting.assets import web_text
 from cellecm_core.study import Study
 from cellecm_core.ui import session
 from cellecm_core.ui.cohort_menus import cohort_menus
+from cellecm_core.ui.damage import study_is_usable
 from cellecm_core.ui.run_view import show_opened_run
 from cellecm_core.ui.runs_menu import runs_menu
 from cellecm_core.ui.text import plain
@@ -110,4 +111,4 @@ def study_is_there() -> bool:
         st.button("Open another study", type="primary", on_click=session.leave_study)
     elif refusal:
         st.error(plain(refusal), icon=":material/error:")
-    return saved.exists
+    return saved.exists and study_is_usable(saved)

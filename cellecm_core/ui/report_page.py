@@ -6,6 +6,7 @@ from functools import partial
 import streamlit as st
 
 from cellecm_core.io.file_names import file_stem
+from cellecm_core.io.results import csv_bytes
 from cellecm_core.plotting.portable import Portable
 from cellecm_core.report.contents import build_report
 from cellecm_core.report.document import Report
@@ -16,8 +17,9 @@ from cellecm_core.ui.reproduce import study_recipe
 from cellecm_core.ui.scripts import figure_component, load_plotly
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import pins
+from cellecm_core.workspace.code_book import key_table
 from cellecm_core.workspace.store import SavedStudy
-from cellecm_core.workspace.stored_settings import DISPLAY, stored_settings
+from cellecm_core.workspace.stored_settings import CODED, DISPLAY, SETTINGS, stored_settings
 from cellecm_core.workspace.studies import open_saved
 
 _FIGURE = """
@@ -49,7 +51,11 @@ def report_section(study: Study) -> None:
     pinned = pins.pins_of(saved)
     with st.sidebar:
         title = controls.bound(
-            partial(st.text_input, "Title", placeholder=saved.name),
+            partial(
+                st.text_input,
+                "Title",
+                placeholder="Report" if saved.read(SETTINGS).get(CODED) else saved.name,
+            ),
             "title",
             saved.read(DISPLAY).get("title", ""),
             lambda own, typed: own.update(DISPLAY, {"title": typed}),
@@ -58,11 +64,13 @@ def report_section(study: Study) -> None:
         use_pins = not pinned or controls.setting(ReportSettings, "pins")
     settings = ReportSettings(title=title, codes=codes, pins=use_pins, run_quick=False)
     with st.spinner("Gathering the figures"):
-        report = build_report(study, saved, **settings.changed())
+        report = build_report(study, saved, **settings.changed() | {"codes": codes})
     showing_pins = bool(pinned and use_pins)
     with st.sidebar:
         _actions(report, saved)
 
+    if report.coded:
+        _review(report)
     load_plotly("plotly-report")
     if st.session_state.get(_PRESENTING):
         figure_component("slides", _SLIDES)(
@@ -89,12 +97,13 @@ def _actions(report: Report, saved: SavedStudy) -> None:
         time.sleep(_LAST_EDIT_S)
         title = saved.read(DISPLAY).get("title", "")
         options = stored_settings(saved, ReportSettings, title=title, run_quick=False).changed()
+        options["codes"] = report.coded  # As the file's name says, whatever another tab has done.
         return build_report(open_saved(saved), saved, **options).html()
 
     st.download_button(
         "Download the report",
-        html,
-        f"{file_stem(report.title)}.html",
+        session.on_download(html),
+        report.file_name,
         "text/html",
         type="primary",
         icon=":material/download:",
@@ -108,6 +117,28 @@ def _actions(report: Report, saved: SavedStudy) -> None:
         on_click=lambda: st.session_state.update({_PRESENTING: True}),
     )
     st.caption("The report is one file that opens in any browser, offline, and prints to PDF.")
+    if report.coded:
+        st.download_button(
+            "Download the key to the codes",
+            lambda: b"\xef\xbb\xbf" + csv_bytes(key_table(saved)),
+            f"{file_stem(saved.name)}-key.csv",
+            help="It has the real names. Keep it to yourself.",
+            icon=":material/key:",
+            on_click="ignore",
+            width="stretch",
+        )
+
+
+def _review(report: Report) -> None:
+    with st.expander("Read this before you download", True, icon=":material/visibility:"):
+        st.caption(
+            "Subjects and ROIs have codes. These words of yours are in the report as they stand "
+            "here: change any that could identify someone."
+        )
+        lines = (
+            f"- **{place}:** {plain(' · '.join(own))}" for place, own in report.to_review.items()
+        )
+        st.markdown("\n".join(lines))
 
 
 def _preview(report: Report) -> None:

@@ -101,10 +101,13 @@ def refusal() -> str:
     return st.session_state.pop(_REFUSAL, "")
 
 
-def leave_study() -> None:
-    """The tab goes on with the last one opened."""
+def leave_study(unusable: SavedStudy | None = None) -> None:
+    """The tab goes on with the last one opened, other than an `unusable` one."""
     st.session_state.pop(_STUDY, None)
     st.query_params.clear()
+    if unusable:
+        others = (saved for saved in workspace().recent_studies() if saved != unusable)
+        switch_to(next(others, None) or saved_demo(workspace(), "demo"))
 
 
 def _check_access(saved: SavedStudy) -> None:

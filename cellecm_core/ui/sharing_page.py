@@ -18,7 +18,8 @@ from cellecm_core.ui.login import signed_in_user
 from cellecm_core.ui.reproduce import study_recipe
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import lab
-from cellecm_core.workspace.packing import SUFFIX, models_of, pack_study, packed_bytes
+from cellecm_core.workspace.handover import models_of
+from cellecm_core.workspace.packing import SUFFIX, pack_study, packed_bytes
 from cellecm_core.workspace.stored_settings import LAST_SHOWN, SETTINGS, following
 
 _FORMATS = {"h5ad": "h5ad (scanpy, squidpy)", "graphml": "GraphML", "pyg": "PyTorch Geometric"}
@@ -72,7 +73,7 @@ def _export(study: Study) -> ExportSettings:
     suffix = ".h5ad" if chosen == "h5ad" else f"-{chosen}.zip"
     st.download_button(
         "Export",
-        content,
+        session.on_download(content),
         file_stem(saved.name) + suffix,
         icon=":material/download:",
         on_click="ignore",
@@ -103,7 +104,7 @@ def _pack(study: Study) -> None:
 
     st.download_button(
         "Pack",
-        content,
+        session.on_download(content),
         file_stem(saved.name) + SUFFIX,
         icon=":material/inventory_2:",
         on_click="ignore",
@@ -126,4 +127,6 @@ def _share(user: str) -> None:
         placeholder="Type the address with which they log in",
         on_change=session.editing(lambda own: lab.share(own, user, st.session_state[key])),
     )
-    st.caption("They get their own copy of your settings and results, and cannot change yours.")
+    st.caption(
+        "They get their own copy of your settings, results and models, and cannot change yours."
+    )

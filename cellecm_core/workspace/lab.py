@@ -3,14 +3,22 @@
 import json
 import os
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellecm_core.engine.atomic import replacing
+from cellecm_core.engine.atomic import scratch_folder
 from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.places import home_folder
+from cellecm_core.workspace.handover import (
+    applied_models,
+    keep_shown_results,
+    models_of,
+    receive_models,
+)
 from cellecm_core.workspace.store import RECORD, SavedStudy, Workspace
+from cellecm_core.workspace.studies import open_saved
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 LAB_VARIABLE = "CELLECM_LAB"
@@ -53,6 +61,8 @@ def user_workspace(user: str) -> Workspace:
 
 
 def share(saved: SavedStudy, owner: str, readers: list[str]) -> None:
+    with suppress(InputError):  # Sharing can be stopped even where the study no longer opens.
+        keep_shown_results(saved)
     saved.update(SHARING, {"owner": owner, "readers": sorted(set(map(user_name, readers)))})
 
 
@@ -60,22 +70,39 @@ def shared_with(user: str) -> list[SavedStudy]:
     studies = (
         SavedStudy(path.parent) for path in home_folder().glob(f"users/*/studies/*/{SHARING}.json")
     )
-    return [saved for saved in studies if saved.exists and user in saved.read(SHARING)["readers"]]
+    shared = []
+    for saved in studies:
+        with suppress(InputError, OSError):  # One user's damaged study is not another's problem.
+            if saved.exists and user in saved.read(SHARING).get("readers", ()) and saved.name:
+                shared.append(saved)
+    return shared
 
 
 def open_shared(original: SavedStudy, user: str) -> SavedStudy:
     """The reader's own copy of the study's settings and results, over the owner's input files.
 
-    Nothing that the reader does is written to the original.
+    Nothing that the reader does is written to the original. Opening it again gives the same copy,
+    with the runs and models that the owner has added since.
     """
-    copy = user_workspace(user).new_study()
-    for file in original.own_files():
-        if file.name not in (f"{SHARING}.json", f"{RECORD}.json"):
-            with replacing(copy.folder / file.relative_to(original.folder)) as scratch:
-                shutil.copyfile(file, scratch)
-    name = f"{original.name} (from {original.read(SHARING)['owner']})"
-    changes = {"name": name, "source": str(original.source), ORIGIN: str(original.folder)}
-    copy.create(original.read(RECORD) | changes)
+    own, theirs = user_workspace(user), original.workspace
+    copy = SavedStudy(own.root / "studies" / f"shared-{digest_of(str(original.folder))[:12]}")
+    cards = {*models_of(open_saved(original), theirs), *applied_models(original, theirs)}
+    with scratch_folder(copy.folder.parent) as scratch:
+        for file in original.own_files():
+            if file.name not in (f"{SHARING}.json", f"{RECORD}.json"):
+                target = scratch / file.relative_to(original.folder)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(file, target)
+        if not copy.exists:
+            name = f"{original.name} (from {original.read(SHARING)['owner']})"
+            changes = {"name": name, "source": str(original.source), ORIGIN: str(original.folder)}
+            SavedStudy(scratch).create(original.read(RECORD) | changes)
+            scratch.rename(copy.folder)
+        copy.runs.mkdir(exist_ok=True)
+        for run in list(scratch.glob("runs/*")):
+            if not (copy.runs / run.name).exists():
+                run.rename(copy.runs / run.name)
+    receive_models(sorted(cards), copy, own)
     return copy
 
 

@@ -10,27 +10,26 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from cellecm_core.engine.atomic import replacing
+from cellecm_core.engine.atomic import replacing, scratch_folder
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.progress import stage
 from cellecm_core.io.uploads import extract_zip
-from cellecm_core.models.store import list_models, load_model, save_model
-from cellecm_core.study import Study
+from cellecm_core.models.store import load_model
+from cellecm_core.workspace.handover import (
+    applied_models,
+    keep_shown_results,
+    receive_models,
+    settings_files,
+    with_models_at,
+)
 from cellecm_core.workspace.lab import ORIGIN, SHARING
 from cellecm_core.workspace.store import FORMAT_VERSION as DOCUMENT_VERSION
-from cellecm_core.workspace.store import RECORD, SavedStudy, Workspace
-from cellecm_core.workspace.studies import input_files, open_saved
+from cellecm_core.workspace.store import GOOD_COPIES, RECORD, SavedStudy, Workspace
+from cellecm_core.workspace.studies import input_files
 
 FORMAT_VERSION = 1
 SUFFIX = ".cellecm"
 _MANIFEST = "pack.json"
-
-
-def models_of(study: Study, workspace: Workspace) -> list[Path]:
-    """The cards of the user's models that were trained on this study's cells."""
-    own = [entry.path for entry in list_models(home=workspace.root) if not entry.shipped]
-    trained_on = {card: json.loads(card.read_bytes()).get("data_digest", {}) for card in own}
-    return [card for card in own if trained_on[card].get("cells") == study.digest("cells")]
 
 
 def packed_bytes(saved: SavedStudy) -> int:
@@ -39,8 +38,10 @@ def packed_bytes(saved: SavedStudy) -> int:
 
 
 def pack_study(saved: SavedStudy, model_cards: Sequence[Path], path: Path) -> None:
-    members = _members(saved)
-    for card in model_cards:
+    """The models that the study has applied go along, besides `model_cards`."""
+    keep_shown_results(saved)
+    members, rewritten = _members(saved), settings_files(saved)
+    for card in (*model_cards, *applied_models(saved, saved.workspace)):
         members |= {f"models/{f.name}": f for f in (card, card.with_suffix(".safetensors"))}
     # The record is rewritten, so that no path of this machine travels.
     record = saved.read(RECORD) | {"source": _packed_name(saved, saved.source)}
@@ -56,7 +57,10 @@ def pack_study(saved: SavedStudy, model_cards: Sequence[Path], path: Path) -> No
         document = {"format": DOCUMENT_VERSION, "entries": entries}
         archive.writestr(f"study/{RECORD}.json", json.dumps(document))
         for name, file in members.items():
-            archive.write(file, name)
+            if file in rewritten:
+                archive.writestr(name, _without_paths(file))
+            else:
+                archive.write(file, name)
             advance()
 
 
@@ -64,34 +68,31 @@ def unpack_study(path: Path, workspace: Workspace) -> SavedStudy:
     """Adds the study and its models to the workspace, and replaces nothing there."""
     _check_manifest(path)
     saved = workspace.new_study()
-    scratch = workspace.root / "unpacking" / saved.id
-    try:
+    with scratch_folder(saved.folder.parent) as scratch:
         extract_zip(path, scratch)
         arrived = SavedStudy(scratch / "study")
-        record = arrived.read(RECORD)
-        if {"name", "source"} - record.keys() or not arrived.source.resolve().is_relative_to(
-            arrived.folder.resolve()
-        ):
+        shutil.rmtree(arrived.folder / GOOD_COPIES, ignore_errors=True)
+        is_whole = arrived.exists and RECORD not in arrived.damaged_documents()
+        if not is_whole or not arrived.source.resolve().is_relative_to(arrived.folder.resolve()):
             raise InputError(
                 f"{path.name} holds no study with its files. Ask for it to be packed again."
             )
         arrived.update(RECORD, {ORIGIN: None})
         arrived.delete(SHARING)
         shutil.rmtree(arrived.folder / "jobs", ignore_errors=True)
-        for card in sorted(scratch.glob("models/*.json")):
-            model = load_model(card, workspace.root)
-            try:
-                save_model(model, card.stem, workspace.root)
-            except InputError:  # The name is taken by another model.
-                save_model(model, f"{card.stem[:50]}-{model.digest[:6]}", workspace.root)
-        saved.folder.parent.mkdir(parents=True, exist_ok=True)
+        cards = sorted(scratch.glob("models/*.json"))
+        for card in cards:
+            load_model(card)  # A damaged pack adds nothing.
         arrived.folder.rename(saved.folder)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        receive_models(cards, saved, workspace)
     saved.mark_opened()
-    with suppress(InputError):
-        open_saved(saved)  # Migrates its runs before any edit can hide what they were made from.
     return saved
+
+
+def _without_paths(file: Path) -> bytes:
+    with suppress(ValueError):
+        return json.dumps(with_models_at(json.loads(file.read_bytes()), {}), indent=1).encode()
+    return b""  # It was damaged here, and will be reported as such there.
 
 
 def _check_manifest(path: Path) -> None:
@@ -118,6 +119,6 @@ def _members(saved: SavedStudy) -> dict[str, Path]:
     """Files by their name in the zip."""
     members = {f"study/{_packed_name(saved, file)}": file for file in input_files(saved.source)}
     for file in saved.own_files():
-        if file.name not in (f"{RECORD}.json", f"{SHARING}.json"):
+        if file.name not in (f"{RECORD}.json", f"{SHARING}.json", "request.json"):
             members[f"study/{file.relative_to(saved.folder).as_posix()}"] = file
     return members

@@ -14,6 +14,9 @@ from cellecm_core.workspace.history import HISTORY, action
 from cellecm_core.workspace.store import SavedStudy
 
 PINS = "pins"
+# Release 0.1.0 numbered the ROIs afresh for each pin.
+_LASTING = "lasting_codes"
+_LOST = {"kind": "table", "columns": [], "rows": [], "more_rows": 0, "csv": "", "synthetic": False}
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ def add_pin(
 ) -> None:
     pin = Pin(uuid.uuid4().hex[:12], named["title"], caption, time.time(), methods)
     with action(saved, "pinned a figure") as documents:
-        saved.update(f"pin-{pin.id}", {"named": named, "coded": coded})
+        saved.update(f"pin-{pin.id}", {"named": named, "coded": coded, _LASTING: True})
         documents[PINS][pin.id] = {**vars(pin), "methods": list(methods)}
 
 
@@ -42,8 +45,14 @@ def pins_of(saved: SavedStudy) -> list[Pin]:
 
 def pinned_figure(saved: SavedStudy, pin: Pin, *, coded: bool = False) -> Portable:
     """The snapshot, under the user's caption where they wrote one."""
-    figure = saved.read(f"pin-{pin.id}")["coded" if coded else "named"]
+    figure = saved.read(f"pin-{pin.id}").get("coded" if coded else "named")
+    if figure is None:
+        return _LOST | {"title": "A lost figure", "caption": "Its file is damaged. Pin it again."}
     return {**figure, "caption": pin.caption or figure["caption"]}
+
+
+def has_lasting_codes(saved: SavedStudy, pin: Pin) -> bool:
+    return _LASTING in saved.read(f"pin-{pin.id}")
 
 
 def set_caption(saved: SavedStudy, pin_id: str, caption: str) -> None:

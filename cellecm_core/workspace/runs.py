@@ -12,7 +12,7 @@ from typing import Any
 from cellecm_core.analyses import registry
 from cellecm_core.analyses.declaration import Analysis
 from cellecm_core.engine import cache, records
-from cellecm_core.engine.atomic import write_json
+from cellecm_core.engine.atomic import scratch_folder, scratch_in, write_json
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.settings import Settings, differences
 from cellecm_core.engine.versions import versions
@@ -126,7 +126,7 @@ class Run:
         return Standing(data, differences(*filters) + differences(self.settings, settings), older)
 
     def delete(self) -> None:
-        hidden = self.folder.with_name(f".{uuid.uuid4().hex}")
+        hidden = scratch_in(self.folder.parent)
         with suppress(FileNotFoundError):
             shutil.rmtree(self.folder.rename(hidden))
 
@@ -202,12 +202,8 @@ def write_run(saved: SavedStudy, record: RunRecord, result: object, run_id: str)
     """A run appears whole or not at all."""
     if not saved.exists:
         raise RemovedStudyError
-    scratch = saved.runs / f".{uuid.uuid4().hex}"
-    scratch.mkdir(parents=True)
-    try:
+    with scratch_folder(saved.runs) as scratch:
         records.write_record(scratch, result)
         write_json(scratch / RUN, {"format": FORMAT_VERSION, **asdict(record)})
         if not (saved.runs / run_id).exists():
             scratch.rename(saved.runs / run_id)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)

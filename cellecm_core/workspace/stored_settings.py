@@ -20,6 +20,8 @@ DISPLAY = "display"
 # The settings of each analysis as its page last showed a result.
 LAST_SHOWN = "analyses"
 NAMES = "names"
+# The setting that only the user turns off: no view or run restores it.
+CODED = "report.codes"
 _FIRST_DEFAULTS = {
     "patch_size_um": 5.0,
     "k_ecm": 4,
@@ -64,12 +66,10 @@ def cluster_names(saved: SavedStudy, study: Study, settings: ClusterSettings) ->
     return {label: name for own in found for label, name in own.items()}
 
 
-def study_style(
-    study: Study, settings: Settings, saved: SavedStudy | None, coded: bool = False
-) -> Style:
+def study_style(study: Study, settings: Settings, saved: SavedStudy | None) -> Style:
     """With the names that the user gave the ECM clusters of these settings."""
     names = cluster_names(saved, study, GraphSettings.of(settings)) if saved else {}
-    return Style(study, names, coded)
+    return Style(study, names)
 
 
 def named_for(result: object, style: Style, saved: SavedStudy | None) -> Style:

@@ -11,6 +11,7 @@ from typing import IO, Any, TypeVar
 
 from cachetools import LRUCache
 
+from cellecm_core.engine.atomic import scratch_folder
 from cellecm_core.engine.digests import file_stamp
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io.options import ImportOptions
@@ -48,6 +49,11 @@ def load_study(path: str | os.PathLike[str], **options: Any) -> Study:
     saved = SavedStudy(Path(os.path.abspath(Path(path).expanduser())))  # noqa: PTH100
     given = ImportOptions(**options)
     if not saved.exists:
+        if saved.folder.parent.name == "studies" and (saved.folder / ".lock").exists():
+            raise InputError(
+                f"{saved.folder} is a saved study that has lost its {RECORD}.json. Restore that "
+                "from a backup, or open the data again as a new study."
+            )
         reading = read_source(saved.folder, given)
     else:
         if any(saved.runs.glob("*/result.zip")):
@@ -80,13 +86,11 @@ def link_study(workspace: Workspace, source: Path, name: str, options: ImportOpt
 def upload_study(workspace: Workspace, files: Iterable[tuple[str, IO[bytes]]]) -> SavedStudy:
     """A study whose files live in the workspace. Each of `files` is (name, content)."""
     saved, uploads = workspace.new_study(), list(files)
-    try:
-        store_uploads(uploads, source := saved.folder / "files")
+    with scratch_folder(saved.folder.parent) as scratch:
+        store_uploads(uploads, source := scratch / "files")
         name = Path(uploads[0][0]).name.partition(".")[0] if len(uploads) == 1 else "Upload"
         top = {Path(entry.path).relative_to(source).parts[0] for entry in source_entries(source)}
-    except BaseException:
-        shutil.rmtree(saved.folder, ignore_errors=True)
-        raise
+        source = scratch.rename(saved.folder) / "files"
     if len(top) == 1 and (source / min(top)).is_dir() and min(top) not in ("masks", "images"):
         source, name = source / min(top), min(top)
     record = {"name": name, "source": source.relative_to(saved.folder).as_posix(), "options": {}}

@@ -13,6 +13,7 @@ from cellecm_core.study import Study
 from cellecm_core.workspace.runs import Run
 from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import (
+    CODED,
     DISPLAY,
     LAST_SHOWN,
     SETTINGS,
@@ -68,12 +69,13 @@ def views_of(saved: SavedStudy) -> dict[str, View]:
 
 def restore_view(saved: SavedStudy, view: View) -> None:
     """Settings that would be lost, say by following a link, are kept as a view of their own."""
-    known = [other.settings for other in views_of(saved).values()]
-    if saved.read(SETTINGS) not in known:
+    known = [other.settings | {CODED: None} for other in views_of(saved).values()]
+    if saved.read(SETTINGS) | {CODED: None} not in known:
         save_view(
             saved, current_view(saved, "Before the last restore", view.page, _BEFORE_RESTORING)
         )
-    for document, entries in ((SETTINGS, view.settings), (DISPLAY, view.display)):
+    settings = view.settings | {CODED: saved.read(SETTINGS).get(CODED)}
+    for document, entries in ((SETTINGS, settings), (DISPLAY, view.display)):
         saved.replace(document, entries)
 
 

@@ -14,8 +14,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from cellecm_core.engine import archive, cache
-from cellecm_core.engine.atomic import write_json
+from cellecm_core.engine.atomic import WriteError, write_json
 from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.memory import OUT_OF_MEMORY
 from cellecm_core.engine.places import home_folder
 from cellecm_core.engine.progress import Listener, listening
 from cellecm_core.workspace import jobs
@@ -99,8 +100,10 @@ def run(job: jobs.Job) -> None:
             shutil.rmtree(folder, ignore_errors=True)
     except RemovedStudyError:
         pass
-    except InputError as error:
+    except (InputError, WriteError) as error:
         write_json(folder / jobs.FAILURE, {"message": str(error)})
+    except MemoryError:
+        write_json(folder / jobs.FAILURE, {"message": OUT_OF_MEMORY})
     except Exception as error:
         traceback.print_exc()
         message = f"The job failed with {error!r}. Details are in {folder / jobs.LOG}."

@@ -16,8 +16,7 @@ from playwright.sync_api import expect
 from cellecm_core import build_report, load_study
 from cellecm_core.cli import main
 from cellecm_core.io.spreadsheets import xlsx_bytes
-from cellecm_core.report.codes import name_coder
-from cellecm_core.study import Study
+from cellecm_core.study.codes import CODE
 from cellecm_core.workspace.pins import pins_of
 from tests.report.conftest import AWKWARD
 from tests.support.dashboard import go_to, settle
@@ -63,18 +62,7 @@ def test_codes_replace_every_name_in_text_and_data(awkward_folder):
     coded = build_report(study, codes=True, **options)
     assert [section.title for section in coded.sections][-1] == "Classification"
     assert "Secret" not in coded.html()
-    assert "Subject 1" in json.dumps(coded.items)
-
-
-def test_names_in_free_text_are_coded_and_bare_numbers_withheld():
-    cells = pd.DataFrame({"roi": ["P7", "P77"], "x_um": 0, "y_um": 0})
-    samples = pd.DataFrame({"roi": ["P7", "P77", "Gone"], "subject": ["2", "Ann Lee", "Bo"]})
-    code = name_coder(Study.assemble("s", cells, samples))
-    assert code("p77_mask.tiff and P7, of Ann Lee.") == "ROI 2_mask.tiff and ROI 1, of Subject 2."
-    assert (
-        code("Patient 2 and Bo: ECM-2, 2.5 µm")
-        == "Patient [withheld] and [withheld]: ECM-2, 2.5 µm"
-    )
+    assert re.search(CODE, json.dumps(coded.items))
 
 
 def test_the_page_reports_only_what_was_computed(save, small_lung_folder):
@@ -197,5 +185,5 @@ def test_downloads_pins_and_slides_keep_labels_as_text(save, awkward_folder, ser
     settle(tab)
     open_report(tab, tmp_path / "report.html")
     assert "Secret" not in (tmp_path / "report.html").read_text()
-    expect(tab.locator("main")).to_contain_text("Airway of Subject 1, <b>not bold</b>")
+    expect(tab.locator("main")).to_contain_text(re.compile(f"Airway of {CODE}, <b>not bold</b>"))
     assert set(AWKWARD.values()) <= set(tab.locator(".tissue-legend span").all_inner_texts())

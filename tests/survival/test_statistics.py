@@ -137,7 +137,5 @@ def test_a_figure_keeps_users_text_as_text_and_names_whoever_has_no_group():
     chart = grouped_chart(survival_curves(study, by="arm"), Style(study))
     assert "<b>x" not in str(chart.figure.to_dict())
     assert "not drawn: D" in chart.caption
-    assert (
-        "Subject 4"
-        in grouped_chart(survival_curves(study, by="arm"), Style(study, coded=True)).caption
-    )
+    style = Style(study, coded=True)
+    assert style.subject("D") in grouped_chart(survival_curves(study, by="arm"), style).caption

@@ -56,12 +56,12 @@ def test_two_writers_at_once_lose_nothing(workspace, small_lung_folder, tmp_path
         "from cellecm_core.workspace.store import SavedStudy\n"
         "c.ecm_clusters(c.load_study(sys.argv[3]))\n"
         "for n in range(150):\n"
-        "    SavedStudy(pathlib.Path(sys.argv[1])).update('pins', {f'{sys.argv[2]}{n}': n})"
+        "    SavedStudy(pathlib.Path(sys.argv[1])).update('counts', {f'{sys.argv[2]}{n}': n})"
     )
     SavedStudy(tmp_path / "study").create({})
     writers = [python(code, tmp_path / "study", name, small_lung_folder) for name in "ab"]
     assert [writer.wait() for writer in writers] == [0, 0]
-    assert len(SavedStudy(tmp_path / "study").read("pins")) == 300
+    assert len(SavedStudy(tmp_path / "study").read("counts")) == 300
     study = load_study(small_lung_folder)
     stored = archive.load(cache.entry_path(ecm_patches.key(study)))
     fresh = ecm_patches.function(study, ecm_patches.settings_type())
