@@ -16,7 +16,7 @@ from cellecm_core.ui.niches_page import stored_types
 from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import DISPLAY, SETTINGS
 
-_GROUPS, _NUMBER, _OUTCOME = "Groups", "Number", "Outcome"
+_GROUPS, _NUMBER, _OUTCOME = "Groups", "A number", "An outcome"
 _ASKS_OUTCOME, _BY = "discover_outcome", "design.by"
 
 
@@ -60,7 +60,7 @@ def _question(study: Study) -> bool:
         if wanted != _OUTCOME and design.by not in columns[wanted]:
             saved.update(SETTINGS, {_BY: columns[wanted][0]})
 
-    switch = partial(st.segmented_control, "Question", kinds, required=True, width="stretch")
+    switch = partial(st.radio, "Test every feature against", kinds)
     if kinds != [kind] or kind == _OUTCOME:
         controls.bound(switch, "question", kind if kind in kinds else None, ask)
     if kind != _OUTCOME and design.by in columns[kind]:
@@ -75,5 +75,5 @@ def _question(study: Study) -> bool:
 
 
 def _has_only_outcome(study: Study) -> bool:
-    """Whether the sheet names an outcome, and the user has chosen no comparison."""
-    return not study.choices.by and bool(endpoints(study.design.subject_columns))
+    """Whether the sheet names just one outcome, and the user has chosen no comparison."""
+    return not study.choices.by and len(endpoints(study.design.subject_columns)) == 1

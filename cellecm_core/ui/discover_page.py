@@ -161,7 +161,7 @@ def _finding(result: Discovery, style: Style, number: int) -> None:
 def _robustness(study: Study, result: Discovery, style: Style, number: int) -> None:
     settings = RobustnessSettings.of(result.settings, finding=result.identity(number))
     action = "Check it under nearby settings, and without each subject"
-    if checked := job_result(ROBUSTNESS, study, settings, action):
+    if checked := job_result(ROBUSTNESS, study, settings, action, offer_latest=False):
         show(partial(robustness_chart, checked), "robustness", style=style)
 
 

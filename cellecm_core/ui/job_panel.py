@@ -54,11 +54,13 @@ def job_result(
     *,
     live: Live | None = None,
     about: str = "",
+    offer_latest: bool = True,
 ) -> R | None:
     """The result. Until there is one: a button labelled `action`, progress, or the failure.
 
     live: draws what the job has published so far.
     about: names the simulation, where `study` is not the open one.
+    offer_latest: whether the newest run of other settings stands in until then.
     """
     saved = session.saved_study()
     study, settings = study.bind(analysis.settings_type, settings, {})
@@ -111,7 +113,7 @@ def job_result(
     earlier = (
         run for run in runs_of(saved) if run.record.analysis == slow.id and not run.record.about
     )
-    if not about and (latest := next(earlier, None)):
+    if offer_latest and not about and (latest := next(earlier, None)):
         run_card(latest, own, "latest")
     return None
 

@@ -45,12 +45,14 @@ def finding_chart(result: Discovery, number: int, style: Style) -> Chart:
     return replace(chart, caption=f"{words} {chart.caption}", finding=words)
 
 
-def _quartile_rois(features: Features, row: int) -> list[str]:
-    """Those at the lower and the upper quartile of a feature, by weight."""
+def _low_and_high_rois(features: Features, row: int) -> list[str]:
+    """At the lower quartile; and at the upper one, or higher if most of the feature lies there."""
     order = np.argsort(features.value[row], kind="stable")
-    mass = np.cumsum(features.weight[row, order])
-    chosen = order[np.searchsorted(mass, mass[-1] * np.array([0.25, 0.75]))]
-    return list(dict.fromkeys(features.rois[place] for place in chosen))
+    weight, amount = (np.cumsum(one[row, order]) for one in (features.weight, features.counts))
+    low, high = np.searchsorted(weight, weight[-1] * np.array([0.25, 0.75]))
+    if (features.counts[row] >= 0).all():
+        high = max(high, np.searchsorted(amount, amount[-1] / 2))
+    return list(dict.fromkeys(features.rois[place] for place in order[[low, high]]))
 
 
 def feature_view(
@@ -70,10 +72,9 @@ def feature_view(
 def finding_view(result: Discovery, number: int, style: Style) -> TissueView:
     test, features, column = result.findings.loc[number], result.features, result.comparison.column
     if result.settings.is_outcome:
-        rois, which = _quartile_rois(features, test["row"]), "its lower and its upper quartile"
+        rois = _low_and_high_rois(features, test["row"])
     else:
         contrast, style = (test["reference"], test["condition"]), shared.comparing(style, column)
         rois = shared.illustrating_rois(features, test["row"], style, column, contrast)
-        which = "where it is typically low, and where most of it lies"
     view = feature_view(features, test["row"], result.settings, style, rois)
-    return replace(view, caption=f"{view.caption} The ROIs show {which}.")
+    return replace(view, caption=f"{view.caption} The ROIs illustrate a low and a high value.")

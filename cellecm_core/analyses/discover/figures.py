@@ -79,13 +79,16 @@ def robustness_verdict(result: Robustness, style: Style | None = None) -> str:
         if len(own):
             some = f"{len(failed)} of {counted(len(own), kind)}: {listing(failed)}"
             parts.append(lost.format(some) if len(failed) else kept.format(len(own)))
-    return " ".join(parts)
+    fixed = ["No setting bears on this feature."] * (SETTING not in set(checks["kind"]))
+    return " ".join(fixed + parts)
 
 
 def robustness_chart(result: Robustness, style: Style) -> Chart:
     checks = result.checks.copy()
     is_subject = checks["kind"] == SUBJECT
-    checks.loc[is_subject, "change"] = "Without " + checks["change"][is_subject].map(style.subject)
+    checks.loc[is_subject, "change"] = checks["change"][is_subject].map(
+        lambda one: f"Without {'subject ' * (not style.coded)}{style.subject(one)}"
+    )
     weakest = checks["p"][is_subject].fillna(2).nlargest(_MOST_SUBJECT_ROWS).index
     rows = checks[~is_subject | checks.index.isin(weakest)].reset_index(drop=True)
     base = {"log2": 2, "log hazard": np.e}.get(result.scale)

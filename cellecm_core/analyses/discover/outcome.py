@@ -79,7 +79,7 @@ def compare_outcome(
     )
     units = outcomes.patients[["time", "event"]].rename_axis("subject").reset_index()
     return Comparison(
-        outcomes.settings.event,
+        f"{outcomes.settings.time} (event: {outcomes.settings.event})",
         (),
         [("", PER_SD)],
         tests,

@@ -10,14 +10,14 @@ from scipy.spatial.distance import cdist
 
 from cellecm_core.analyses.discover.find import IDENTITY, compare, discover
 from cellecm_core.analyses.discover.settings import DiscoverSettings, RobustnessSettings
+from cellecm_core.analyses.features.family import Key
 from cellecm_core.analyses.features.gather import reading, step_of
 from cellecm_core.analyses.features.table import Features
 from cellecm_core.analyses.niches.find import fit_niches
-from cellecm_core.analyses.niches.settings import MOST_NICHES
 from cellecm_core.analyses.sensitivity.check import BASELINE, nearby_settings
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.progress import stage
-from cellecm_core.engine.settings import leaves
+from cellecm_core.engine.settings import leaves, limits
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.stats.agreement import contingency
@@ -25,6 +25,7 @@ from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
 
 SETTING, SUBJECT = "setting", "subject"
+_FACTORS = (0.7, 1.4)
 _FITTED_LABEL = re.compile(r"\b(?:ECM|IDIN|Niche)-\d+\b")
 
 
@@ -49,7 +50,7 @@ def check_finding(study: Study, settings: RobustnessSettings) -> Robustness:
         raise InputError("This finding is not among the tests of these data and settings.")
     identity, key = result.identity(number), result.key_of(number)
     measure, usual = step_of(key), result.features
-    variants = _variants(study, own, key["feature"], leaves(measure.settings_type).keys())
+    variants = _variants(study, own, key)
     values = result.comparison.values[result.findings.at[number, "row"]]
     subjects = result.comparison.units["subject"][np.isfinite(values)].unique()
 
@@ -66,9 +67,11 @@ def check_finding(study: Study, settings: RobustnessSettings) -> Robustness:
     checks = [{"kind": "", "change": BASELINE, **test(usual, key["feature"])}]
     with stage("Repeating the test", len(variants) + len(subjects)) as advance:
         for variant, change in variants.items():
-            features, name = measure(study, own.but(**change)), key["feature"]
-            name = _followed(name, study, own, own.but(**change))
-            checks.append({"kind": SETTING, "change": variant, **test(features, name)})
+            other = own.but(**change)
+            features, name = measure(study, other), _followed(key["feature"], study, own, other)
+            # To survive a setting that has no bearing on the feature proves nothing.
+            if not np.array_equal(*map(_values, (usual, features), (key["feature"], name)), True):
+                checks.append({"kind": SETTING, "change": variant, **test(features, name)})
             advance()
         for subject in subjects:
             found = test(usual, key["feature"], (subject,))
@@ -79,16 +82,26 @@ def check_finding(study: Study, settings: RobustnessSettings) -> Robustness:
     return Robustness(settings, reading(key).phrase, result.findings.at[number, "scale"], table)
 
 
-def _variants(
-    study: Study, settings: DiscoverSettings, feature: str, known: Any
-) -> dict[str, dict[str, Any]]:
-    """Those of the settings that the feature's step knows."""
-    graphs, k = settings.measures.graphs, settings.measures.niches.k
+def _values(features: Features, name: str) -> np.ndarray:
+    return features.value[(features.keys["feature"] == name).to_numpy()]
+
+
+def _variants(study: Study, settings: DiscoverSettings, key: Key) -> dict[str, dict[str, Any]]:
+    """Changes to those settings that the feature's step knows."""
+    graphs, known = settings.measures.graphs, leaves(step_of(key).settings_type)
     clusters = clusters_if_any(study, graphs)
-    variants = nearby_settings(graphs, clusters.k if clusters else None)
-    if re.search(r"\b(IDIN|Niche)-\d", feature):
-        variants |= {f"K {one}": {"k": one} for one in (k - 1, k + 1) if 2 <= one <= MOST_NICHES}
-    return {name: change for name, change in variants.items() if change and change.keys() <= known}
+    variants, now = nearby_settings(graphs, clusters.k if clusters else None), settings.flat()
+    nearby: dict[str, list[float]] = {}
+    if re.search(r"\b(IDIN|Niche)-\d", key["feature"]):
+        nearby["k"] = [now["k"] - 1, now["k"] + 1]
+        nearby["n_nearest"] = [round(now["n_nearest"] * factor) for factor in _FACTORS]
+    if key["family"] == "fibre":
+        nearby["fibre_scale_um"] = [round(now["fibre_scale_um"] * one, 1) for one in _FACTORS]
+    for name, values in nearby.items():
+        field = leaves(DiscoverSettings)[name].field
+        low, high = limits(field)
+        variants |= {f"{field.title} {one:g}": {name: one} for one in values if low <= one <= high}
+    return {name: own for name, own in variants.items() if own and own.keys() <= known.keys()}
 
 
 def _followed(feature: str, study: Study, usual: DiscoverSettings, other: DiscoverSettings) -> str:

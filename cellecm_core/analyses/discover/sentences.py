@@ -60,6 +60,8 @@ def worded(result: Discovery, test: Test, read: Reading) -> Sentence:
     """A test without q < 0.05 claims no difference."""
     column, subject = result.comparison.column, capitalised(read.phrase)
     is_found, closing = test["q"] < ALPHA, [q_text(test["q"])]
+    if adjusted_for := result.comparison.adjusted_for:
+        closing.append(f"adjusted for {listing(adjusted_for)}")
     if result.settings.is_outcome:
         ratio, low, high = (ratio_text(np.exp(test[end])) for end in ("effect", "low", "high"))
         side = "earlier" if test["effect"] > 0 else "later"
@@ -74,7 +76,7 @@ def worded(result: Discovery, test: Test, read: Reading) -> Sentence:
         claim, doubt = f"{subject} is {size} {step}", f"{subject} is not shown to follow {column}"
         parts, people, size = [], counted(test["n"], "subject"), f"{size} {step}"
     else:
-        other, reference = (condition_name(column, test[s]) for s in ("condition", "reference"))
+        other, reference = (_side(column, test[s]) for s in ("condition", "reference"))
         claim = f"{subject} is {size} in {other} than in {reference}"
         doubt = f"{subject} is not shown to differ between {other} and {reference}"
         means = [value_text(test["mean_condition"], read.unit * (read.unit == "%"))]
@@ -84,6 +86,15 @@ def worded(result: Discovery, test: Test, read: Reading) -> Sentence:
         people += f", {test['n_paired']} paired" * bool(test["n_paired"])
     parts = [*[size] * (not is_found), f"95% interval {interval}", *parts, *closing, people]
     return Sentence(claim if is_found else doubt, "; ".join(parts))
+
+
+def _side(column: str, level: str) -> str:
+    """An abbreviation such as PBS can stand without its column."""
+    return (
+        level
+        if level.isalpha() and level.isupper() and level[1:]
+        else condition_name(column, level)
+    )
 
 
 def _effect(test: Test, unit: str) -> tuple[str, str]:
@@ -107,9 +118,7 @@ def _effect(test: Test, unit: str) -> tuple[str, str]:
 def question(result: Discovery) -> str:
     comparison = result.comparison
     asked = f"the levels of {comparison.column}"
-    if result.settings.is_outcome:
-        asked = f"time to {comparison.column}"
-    elif comparison.is_trend:
+    if result.settings.is_outcome or comparison.is_trend:
         asked = comparison.column
     elif len(comparison.contrasts) == 1:
         asked = contrast_name(comparison.column, comparison.contrasts[0])

@@ -10,8 +10,7 @@ import pandas as pd
 
 from cellecm_core.analyses.discover.find import discover
 from cellecm_core.analyses.features.gather import reading
-from cellecm_core.analyses.interactions.measure import contact_features, permutation_tests
-from cellecm_core.analyses.interactions.settings import InteractionSettings
+from cellecm_core.analyses.interactions.contacts import pair_row
 from cellecm_core.analyses.survival.clinical import coding_of, encode
 from cellecm_core.analyses.survival.outcomes import Outcomes, read_outcomes
 from cellecm_core.analyses.survival.settings import CurveSettings
@@ -62,9 +61,7 @@ def _grouping_reads(study: Study, settings: CurveSettings) -> reads.Digests:
 
 
 def _needs(study: Study, settings: CurveSettings) -> list[Step[Any, Any]]:
-    kind, _ = _kind_and_name(settings)
-    per_roi = [permutation_tests] * (kind == "interaction")
-    return [read_outcomes, *[discover] * (kind != "column"), *per_roi]
+    return [read_outcomes, *[discover] * (_kind_and_name(settings)[0] != "column")]
 
 
 @step(version=4, reads=(_grouping_reads,), needs=_needs)
@@ -96,22 +93,17 @@ def _feature_curves(
         splits = ((name[:at], name[at + 1 :]) for at, sign in enumerate(name) if sign == ">")
         ends = next((own for own in splits if find_name(own[0], known)), name.partition(">")[::2])
         labels = tuple(known_name(end, known, "label") for end in ends)
+        row = pair_row(screen.features, labels)
     else:
         known = keys["feature"][(keys["family"] == kind) | (kind == "feature")].tolist()
         labels = (known_name(name, known, "cell type" if kind == "share" else kind),)
-    row = int(np.argmax(keys["feature"] == ">".join(labels)))
+        row = int(np.argmax(keys["feature"] == labels[0]))
     key = keys.iloc[row].to_dict()
     values = pd.Series(screen.comparison.values[row], screen.comparison.units["subject"])
-    # Both directions of a contact are one test.
-    tested_as = [key["feature"], key.get("same_as")]
-    if kind == "interaction" and values.isna().all():
-        # Each label is a compartment of its own, so their contact is screened as their mixing.
-        per_roi = contact_features(study, InteractionSettings.of(settings, chance="roi"))
-        values = per_roi.by_subject(study)[key["feature"]]
-        tested_as = [" – ".join(labels), " – ".join(labels[::-1])]
     values = enrichment(values) if kind == "interaction" else values
     grouped = curves_of(outcomes, values, (), kind, labels, settings, reading(key).unit)
-    tests = screen.findings[screen.findings["feature"].isin(tested_as)]
+    # Both directions of a contact are one test.
+    tests = screen.findings[screen.findings["feature"].isin([key["feature"], key.get("same_as")])]
     return replace(grouped, q=next(iter(tests["q"]), np.nan), screened=len(screen.findings))
 
 
