@@ -18,7 +18,7 @@ class ReportSettings(Settings):
     codes: bool = setting(False, "Replace names by codes", "Of subjects and ROIs, in the data too.")
     pins: bool = setting(True, "Pinned figures", "Of a saved study, instead of a full report.")
     run_quick: bool = setting(
-        True, "Run quick analyses", "Niches and interactions, if not run yet."
+        True, "Run quick analyses", "Discover, niches and interactions, if not run yet."
     )
     preset: str = setting("", "Preset", "Of the classifier and of survival.", metavar="NAME")
     folds: str = setting("", "Folds", "Of the classifier and of survival.", metavar="N|COLUMN")

@@ -60,7 +60,8 @@ class Discovery:
     def number_of(self, identity: Collection[str]) -> int | None:
         if len(identity) != len(IDENTITY):
             return None
-        return next(iter(np.flatnonzero((self.findings[IDENTITY] == identity).all(axis=1))), None)
+        is_it = (self.findings[IDENTITY] == identity).all(axis=1)
+        return int(is_it.argmax()) if is_it.any() else None
 
     @cached_property
     def by_subject(self) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:

@@ -70,7 +70,7 @@ def check_finding(study: Study, settings: RobustnessSettings) -> Robustness:
             other = own.but(**change)
             features, name = measure(study, other), _followed(key["feature"], study, own, other)
             # To survive a setting that has no bearing on the feature proves nothing.
-            if not np.array_equal(*map(_values, (usual, features), (key["feature"], name)), True):
+            if not np.array_equal(_values(usual, key["feature"]), _values(features, name), True):
                 checks.append({"kind": SETTING, "change": variant, **test(features, name)})
             advance()
         for subject in subjects:

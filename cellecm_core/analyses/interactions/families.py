@@ -23,7 +23,7 @@ def pair_features(study: Study, settings: GraphSettings) -> Features:
 
 def _topics(labels: Sequence[str]) -> tuple[str, ...]:
     """A cell that meets other matrix has moved; the matrix has not."""
-    cells = [label for label in labels if not ECM_LABEL.fullmatch(label)]
+    cells = [label for label in labels if not ECM_LABEL.match(label)]
     return tuple(f"place of {label}" for label in cells or labels)
 
 
@@ -35,8 +35,9 @@ def _read_contact(key: Key, name: Callable[[str], str]) -> Reading:
 
 def _read_mixing(key: Key, name: Callable[[str], str]) -> Reading:
     a, b = (key[end].split(" + ") for end in PAIR)
+    topics = _topics([key[end] for end in PAIR]), _topics(a + b)
     sides = (" + ".join(map(name, side)) for side in (a, b))
-    return Reading("the mixing of {} with {}".format(*sides), _UNIT, ("mixing",), _topics(a + b))
+    return Reading("the mixing of {} with {}".format(*sides), _UNIT, *topics)
 
 
 def _draw(key: Key, style: Style, settings: Settings, rois: Sequence[str]) -> TissueView:

@@ -93,7 +93,7 @@ def _feature_curves(
         splits = ((name[:at], name[at + 1 :]) for at, sign in enumerate(name) if sign == ">")
         ends = next((own for own in splits if find_name(own[0], known)), name.partition(">")[::2])
         labels = tuple(known_name(end, known, "label") for end in ends)
-        row = pair_row(screen.features, labels)
+        row = pair_row(screen.features, (labels[0], labels[1]))
     else:
         known = keys["feature"][(keys["family"] == kind) | (kind == "feature")].tolist()
         labels = (known_name(name, known, "cell type" if kind == "share" else kind),)
