@@ -31,7 +31,7 @@ def faulty_lung(
     counts = np.array([(0.8, *own) for own in MARKER_COUNTS.values()], np.float32)
     each = (len(counts), 1, 1)
     y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in shape), indexing="ij", sparse=True)
-    images, truth = {}, {}
+    images, truth = dict(study.images), {}
     for number, (roi, image) in enumerate(study.images.items()):
         assert isinstance(image, LungImage)
         rng, matrix = np.random.default_rng([seed, number]), image.true_matrix()

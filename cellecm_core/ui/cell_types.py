@@ -63,7 +63,7 @@ def cell_types_tab(study: Study) -> None:
         _groups(study)
     elif tool == _IMPORT:
         _import(study)
-    elif has_values:
+    elif tool and has_values:
         {_SIGNATURES: signature_tool, _CLUSTER: _cluster, _GATE: gate_tool}[tool](study, roi)
     else:
         st.info("This needs marker values: columns in the cell table, or masks and images.")

@@ -180,9 +180,9 @@ def cell_markers(study: Study, settings: Settings) -> CellMarkers:
         gains[own], backgrounds[own] = gain, floor
     before = np.array([_positive_level(*pair) for pair in zip(by_roi, backgrounds, strict=True)])
     before[np.array([np.isnan(values).all(axis=1) for values in by_roi])] = np.nan
-    for own, gain, floor in zip(rows, gains, backgrounds, strict=True):
-        planes[:, own] /= gain[:, None]
-        planes[:, own] += (zero - floor / gain).astype(np.float32)[:, None]
+    for span, gain, floor in zip(rows, gains, backgrounds, strict=True):
+        planes[:, span] /= gain[:, None]
+        planes[:, span] += (zero - floor / gain).astype(np.float32)[:, None]
     calls = map_tasks(lambda n: _calls(planes[n], zero[n]), range(len(names)))
     thresholds, dim, full = np.array(calls).T
     return CellMarkers(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.cell_types.markers import cell_markers, missing_notes, stains
+from cellecm_core.analyses.cell_types.markers import cell_markers, missing_notes
 from cellecm_core.analyses.cell_types.proposals import Signature, propose_signatures
 from cellecm_core.engine.digests import file_digest
 from cellecm_core.engine.errors import InputError, counted, listing
@@ -146,7 +146,7 @@ def _table_reads(study: Study, settings: SignatureSettings) -> reads.Digests:
 @step(version=1, reads=(_table_reads,), needs=(cell_markers,), on_disk=False)
 def type_cells(study: Study, settings: SignatureSettings) -> CellTypes:
     """Called as `type_cells(study, signatures="table.csv")`, or without a table to propose one."""
-    if not (names := stains(study)) or not len(study.cells):
+    if not len(study.cells) or not (names := cell_markers(study).markers):
         raise InputError(
             "Typing needs marker values for each cell: columns in the cell table, or masks and "
             "images."
