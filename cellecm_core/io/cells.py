@@ -122,7 +122,7 @@ def _cell_parts(
     layout: Layout, given: dict[str, str], options: ImportOptions, findings: Findings
 ) -> dict[str, Part]:
     """The files, and the tabs of workbooks, by their names in messages."""
-    found = {}
+    found: dict[str, Part] = {}
     for path in layout.cell_tables:
         parts = parts_of(path, options.sheets, findings)
         own = [part for part in parts if holds_cells(part, parts, given)]

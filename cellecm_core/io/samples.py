@@ -95,20 +95,29 @@ def with_sheets(
     if source.is_dir():
         named += [path for path in layout.tables if path not in named and _is_keyed(path)]
     others = [path for path in layout.tables if path not in (*named, *layout.cell_tables)]
+    others = [path for path in others if not path.stem.endswith("_seg_data_summary")]
     if others and source.is_dir():
         findings.note(
             f"Unused tables: {listing(map(layout.shown, others), 4)}. To use one as a sample "
             "sheet, put 'samples' or 'clinical' in its name."
         )
-    sheets = {}
+    sheets: dict[Part, pd.DataFrame] = {}
     for path in (*named, *filter(workbooks.is_workbook, layout.cell_tables), *added):
         # Beside a lone table, a file may be named like a sheet and be anything.
         other, has_cells = source.is_file() and path not in added, path in layout.cell_tables
         sheets |= _sheets_in(
             path, given, options, findings, has_cells=has_cells, may_be_other=other
         )
+    known = [*findings.choices.get("sheets", []), *(part.path.name for part in sheets)]
+    if unknown := [name for name in options.sheets if not find_name(name, known)]:
+        findings.refuse(
+            f"{listing(unknown)} is none of the tabs and sheets to choose from: "
+            f"{listing(dict.fromkeys(known), 20) or 'there are none'}.",
+            "Correct --sheet.",
+        )
     preferred = [p for p in sheets if {p.tab, p.path.name} & set(options.sheets)]
-    sheets = dict(sorted(sheets.items(), key=lambda item: item[0] not in preferred))
+    order = sorted(sheets, key=lambda part: 2 if part.path in added else part not in preferred)
+    sheets = {part: sheets[part] for part in order}
     corrections = [part for part in sheets if added.get(part.path)]
     samples = samples.reindex([*rois, *left_out], fill_value="")
     joining = Joining(samples, given, corrections, preferred, findings)

@@ -102,6 +102,13 @@ def test_two_tabs_that_disagree_are_a_question(folder):
     assert_read(answered(folder, "Use new"))
 
 
+def test_a_mistyped_tab_is_not_passed_over(folder):
+    workbook(folder / "clinical.xlsx", {"new": [HEADER, *ROWS], "drugs": ANTIBODIES})
+    assert "nwe is none of the tabs and sheets to choose from: new" in refusal(
+        folder, sheets=["nwe"]
+    )
+
+
 def test_two_files_that_disagree_are_a_question(folder):
     write(folder / "clinical_2019.csv", pd.DataFrame(OUTDATED, columns=[*HEADER, "comment"]))
     write(folder / "clinical_2024.csv", pd.DataFrame(ROWS, columns=HEADER))

@@ -94,7 +94,7 @@ def endpoints(columns: Columns, time: str = "", status: str = "") -> list[Endpoi
     }
     about = {name: endpoint_of(columns[name]) for name in {*sure, *statuses, time, status} - {""}}
     timed = {about[name] for name in (*sure, time) if name}
-    found = {}
+    found: dict[object, Endpoint] = {}
     for own in [time] if time else sure:
         fitting = [name for name in statuses if about[name] == about[own]]
         if not about[own] and (time or "overall survival" not in timed):
