@@ -22,7 +22,8 @@ _INTRODUCED = re.compile(
 )
 _COUNTED = re.compile(r" ?(%|µm|px)| (of|more|\w+ )?(ROI|cell|row|subject|patient|value|column|of)")
 _FILE = re.compile(
-    r"[^\s,;'\"()]+\.(tiff?|qptiff|btf|mcd|csv|tsv|txt|gz|parquet|xlsx?|h5ad|geojson)\b",
+    r"(?:[^\s,;'\"()]|,(?=\S))+"  # inForm names its files such as S1_[1216,3416].
+    r"\.(tiff?|qptiff|btf|mcd|csv|tsv|txt|gz|parquet|xls[xm]?|h5ad|geojson)\b",
     re.IGNORECASE,
 )
 _USUAL_FILE = re.compile(r"(cells|samples|panel|images)\.\w+")

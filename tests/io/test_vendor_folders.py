@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import tifffile
 
+from cellecm_core import build_report
 from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import (
     CELLS,
@@ -69,6 +70,8 @@ def test_an_inform_export(tmp_path, unit):
         )
     for source in (tmp_path, path, tmp_path / f"{FIELD}_cell_seg_data.txt"):
         assert_paired(load_study(source), (FIELD,))
+    coded = build_report(load_study(tmp_path), codes=True, run_quick=False)
+    assert "1216" not in " ".join([*coded.methods, *coded.notes])
 
 
 def test_the_real_inform_export_has_its_cells_on_its_nuclei(real_data):
