@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -82,7 +83,7 @@ class Bench:
 
     def command(self, *words):
         """Runs `cellecm WORDS --out SCRATCH` as a whole process."""
-        out = self.scratch / "out"
+        shutil.rmtree(out := self.scratch / "out", ignore_errors=True)
         return run_process([sys.executable, "-m", "cellecm_core", *words, "--out", out])
 
     def peer(self, script, *arguments):

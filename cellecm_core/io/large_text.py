@@ -1,6 +1,7 @@
 """Text tables that are too large to hold as text: measured first, and then parsed in parts."""
 
 import codecs
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from cellecm_core.io.findings import damaged
 
 PART_BYTES = 1 << 25
 _BYTES_PER_VALUE = 8
+_SUSPECT_RATIO = 100
 
 
 def read_in_parts(
@@ -44,6 +46,12 @@ def _check_limits(path: Path, columns: int) -> None:
             limits.refuse_beyond(
                 limits.MOST_TABLE_BYTES, size, "bytes or more", path, delimited.TRIM
             )
+            # No real table is this repetitive, so it is not worth unpacking to be sure.
+            packed = os.lseek(file.fileno(), 0, os.SEEK_CUR)
+            if size > _SUSPECT_RATIO * packed:
+                whole = round(size * path.stat().st_size // packed, -8)
+                what = "bytes or so unpacked"
+                limits.refuse_beyond(limits.MOST_TABLE_BYTES, whole, what, path, delimited.TRIM)
             limits.check_cell_count(path, rows - 1, "rows or more")
             limits.check_memory(path, rows * columns * _BYTES_PER_VALUE, "Export fewer columns.")
 

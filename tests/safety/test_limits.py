@@ -51,7 +51,8 @@ def overclaiming(path, side=49_999):
 @pytest.mark.parametrize(
     ("make", "reason"),
     [
-        (lambda folder: expanding(folder / "cells.csv.gz", b"r,1,1\n"), "the limit is 20,000,000"),
+        (lambda folder: expanding(folder / "cells.csv.gz", b"r,1,1\n"), "limit is 8,000,000,000"),
+        (lambda folder: expanding(folder / "cells.csv.gz", b"r,1,1\n", 1), "limit is 20,000,000"),
         (lambda folder: overclaiming(folder / "r.tiff"), "claims 49,999 x 49,999 pixels"),
     ],
 )
