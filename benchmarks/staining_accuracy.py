@@ -17,6 +17,7 @@ from sklearn.metrics import adjusted_rand_score, f1_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
 import cellecm_core as ce
+from benchmarks.calibration import PLANTED
 from benchmarks.harness import Bench
 from cellecm_core.analyses.cell_types.markers import cell_markers
 from cellecm_core.analyses.cell_types.proposals import Signature, propose_signatures
@@ -90,7 +91,7 @@ def halved(bench):
         print(scaling, "by run, in matrix, niches and contacts:", [_found(one) for one in tests])
         print(f"  GNN macro F1 {gnn.score():.2f}; beats chance: {gnn.informative}")
         planted = ce.measure_interactions(study, by="condition", scaling=scaling).comparison.tests
-        pairs = planted[planted["feature"].str.contains("Monocyte>ECM|Eosinophil>ECM")]
+        pairs = planted[planted["feature"].isin(map(">".join, PLANTED))]
         print("  planted:", pairs[["feature", "effect", "q"]].round(4).to_numpy().tolist())
         niches = ce.find_niches(study, by="condition", scaling=scaling).comparison.tests
         print(f"  by condition: {_found(planted)} contacts and {_found(niches)} niches differ")
