@@ -14,6 +14,7 @@ from cellecm_core.analyses.features.comparison import ranked
 from cellecm_core.analyses.interactions import heatmaps
 from cellecm_core.analyses.interactions.compartments import by_chance
 from cellecm_core.analyses.interactions.contacts import count_contacts
+from cellecm_core.analyses.interactions.declaration import INTERACTIONS
 from cellecm_core.analyses.interactions.measure import measure_interactions
 from cellecm_core.analyses.niches.figures import NICHE_COLOURS, find_niches_figures
 from cellecm_core.analyses.niches.find import find_niches
@@ -21,6 +22,7 @@ from cellecm_core.analyses.sensitivity.check import BASELINE, with_outcomes
 from cellecm_core.analyses.sensitivity.figures import verdict
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.plotting.style import Style
+from cellecm_core.study import Study
 
 
 def cohorts(sides, count, size=10):
@@ -88,6 +90,16 @@ def test_contacts_of_types_and_groups_equal_a_plain_count():
         "AB>A": [],
     }.items():
         assert counts[name] == pytest.approx(sum(map(ends.count, kinds)))
+
+
+def test_two_labels_that_are_each_a_compartment_keep_their_row_as_mixing():
+    study = designs.cohort(designs.NULLS["follicles"], 0)
+    types = study.cells["cell_type"].astype(str).where(lambda own: own == "Nest", "Stroma")
+    study = Study.assemble("s", study.cells.assign(cell_type=types), study.samples.reset_index())
+    tables = INTERACTIONS.tables(measure_interactions(study, permutations=20))
+    assert tables["comparison"]["family"].tolist() == ["contact", "mixing", "mixing", "contact"]
+    assert tables["comparison"]["p"].notna().tolist() == [False, True, True, False]
+    assert tables["mixing"]["feature"].tolist() == ["Nest>Stroma"]
 
 
 def test_heatmaps_fade_with_evidence_and_compare_groups_of_any_size():

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks import calibration
 from cellecm_core.analyses.interactions.contacts import PAIR
+from cellecm_core.analyses.interactions.declaration import INTERACTIONS
 from cellecm_core.analyses.interactions.measure import measure_interactions
 from cellecm_core.engine.errors import InputError
 from cellecm_core.simulate.lung import lung_cohort
@@ -23,12 +24,9 @@ def test_shuffling_is_fooled_by_clumps(small_lung):
 
 
 def test_the_planted_changes_are_found(demo):
-    result = measure_interactions(demo)
-    lost = [("Monocyte", "ECM-2"), ("Eosinophil", "ECM-2")]
-    gains, losses = (
-        result.comparison.tests.take([result.row_of(pair) for pair in pairs])
-        for pairs in (calibration.PLANTED, lost)
-    )
+    tests = INTERACTIONS.tables(measure_interactions(demo))["comparison"].set_index(list(PAIR))
+    gains = tests.loc[calibration.PLANTED]
+    losses = tests.loc[[("Monocyte", "ECM-2"), ("Eosinophil", "ECM-2")]]
     assert (gains["effect"] > 0.5).all() and (losses["effect"] < -1).all()
     assert (gains["q"] < 0.05).all() and (losses["q"] < 0.05).all()
 

@@ -6,7 +6,7 @@ So a pair's contacts are expected from the edges between their compartments.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, compress, product
 
 import numpy as np
 import pandas as pd
@@ -43,8 +43,8 @@ class Compartments:
 
 @dataclass(frozen=True, eq=False)
 class Contacts:
-    """features: `contact` for each ordered pair of labels, and then `mixing` for each pair of
-        compartments or groups, with from_label and to_label.
+    """features: a `contact` for each ordered pair of labels, or their `mixing` where each is a
+        whole compartment; then that of larger compartments. Both have from_label and to_label.
     members: the labels behind each name of a compartment or group.
     by_roi_chance: (contact, ROI) edges expected without regard to compartments.
     """
@@ -86,7 +86,7 @@ def contacts_in(cohort: RoiGraphs, compartments: Compartments | None = None) -> 
     pairs = list(product(singles, repeat=2))
     contact = _features("contact", pairs, singles, cohort, edges, expected)
     overall = by_chance(edges, nodes, is_ecm * 1)
-    by_roi_chance = _features("contact", pairs, singles, cohort, edges, overall).weight
+    plain = _features("contact", pairs, singles, cohort, edges, overall)
 
     def named(sets: np.ndarray, kind: np.ndarray) -> dict[str, tuple[str, ...]]:
         order = np.argsort(-nodes.sum(axis=0), kind="stable")
@@ -99,19 +99,33 @@ def contacts_in(cohort: RoiGraphs, compartments: Compartments | None = None) -> 
     cells |= study.type_groups
     matrix, hosted = named(compartments.sets, is_ecm), named(compartments.hosts, is_ecm)
     members = cells | matrix | hosted
-    pairs = [*combinations(cells, 2), *product(cells, hosted), *combinations(matrix, 2)]
-    mixing = _features("mixing", pairs, members, cohort, edges, overall)
+    sides = [*combinations(cells, 2), *product(cells, hosted), *combinations(matrix, 2)]
+    # Two labels that are each a whole compartment keep their row, which then holds their mixing.
+    unordered = set(map(frozenset, sides))
+    is_mixing = np.array([frozenset(pair) in unordered for pair in pairs], bool)
+    is_mixing &= ~contact.weight.any(axis=1) & plain.weight.any(axis=1)
+    contact = Features(
+        contact.keys.assign(family=np.where(is_mixing, "mixing", "contact")),
+        study.rois,
+        np.where(is_mixing[:, None], plain.value, contact.value),
+        np.where(is_mixing[:, None], plain.weight, contact.weight),
+    )
+    placed = set(compress(pairs, is_mixing))
+    sides = [pair for pair in sides if pair not in placed]
+    mixing = _features("mixing", sides, members, cohort, edges, overall)
     features = Features.joined([contact, mixing.only(mixing.weight.any(axis=1))])
-    return Contacts(features, members, compartments, by_roi_chance)
+    return Contacts(features, members, compartments, plain.weight)
+
+
+def of_labels(keys: pd.DataFrame) -> pd.Series:
+    """Marks the one row of each ordered pair of labels, among keys or their tests."""
+    return keys["feature"] == keys["from_label"] + ">" + keys["to_label"]
 
 
 def pair_row(features: Features, pair: tuple[str, str]) -> int:
-    """That of a pair's contact, or of its mixing where only that is measured."""
+    """That of two labels, or else of two compartments."""
     keys = features.keys
-    forth, back = ((keys[list(PAIR)] == ends).all(axis=1) for ends in (pair, pair[::-1]))
-    is_contact, is_mixing = (keys["family"] == name for name in ("contact", "mixing"))
-    rows = np.flatnonzero(forth & is_contact | (forth | back) & is_mixing)
-    return int(rows[features.weight[rows].any(axis=1).argmax()])
+    return int(np.flatnonzero((keys["from_label"] == pair[0]) & (keys["to_label"] == pair[1]))[0])
 
 
 def pair_keys(family: str, pairs: Sequence[tuple[str, str]], *, symmetric: bool) -> pd.DataFrame:

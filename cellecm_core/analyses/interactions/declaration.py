@@ -3,6 +3,7 @@
 import pandas as pd
 
 from cellecm_core.analyses.declaration import Analysis, always_quick
+from cellecm_core.analyses.interactions.contacts import of_labels
 from cellecm_core.analyses.interactions.families import PAIR_FAMILIES, pair_features
 from cellecm_core.analyses.interactions.figures import (
     measure_interactions_figures,
@@ -40,10 +41,10 @@ def _tables(result: Interactions) -> dict[str, pd.DataFrame]:
     tests, members = result.comparison.tests, result.members
     rows = [(name, label) for name, labels in members.items() for label in labels]
     mixing = {
-        "mixing": tests[tests["family"] == "mixing"],
+        "mixing": tests[(tests["family"] == "mixing") & tests["counted"]],
         "compartments": pd.DataFrame(rows, columns=["compartment", "label"]),
     }
-    contacts = tests[tests["family"] == "contact"]
+    contacts = tests[of_labels(tests)]
     tables = {"interactions": result.table, "comparison": contacts}
     return tables | (mixing if result.settings.chance == "compartments" else {})
 

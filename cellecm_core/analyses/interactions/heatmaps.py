@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.units import Contrast
-from cellecm_core.analyses.interactions.contacts import PAIR
+from cellecm_core.analyses.interactions.contacts import PAIR, of_labels
 from cellecm_core.analyses.interactions.measure import Interactions, Pair
 from cellecm_core.plotting.chart import DIVERGING, Chart
 from cellecm_core.plotting.heatmaps import heatmaps
@@ -73,12 +73,7 @@ def difference_heatmap(
     result: Interactions, style: Style, block: str, contrast: Contrast, pair: Pair | None = None
 ) -> Chart:
     column, tests = result.comparison.column, result.comparison.tests_of(contrast)
-    # Two labels that are each a compartment have no contact of their own, so their mixing shows.
-    mixing = tests[tests["family"] == "mixing"]
-    mirrored = mixing.rename(columns=dict(zip(PAIR, PAIR[::-1], strict=True)))
-    tests = in_block(pd.concat([tests, mirrored]), result, block)
-    tests = tests.iloc[np.argsort(tests["p"].isna().to_numpy(), kind="stable")]
-    tests = tests.drop_duplicates(list(PAIR)).sort_index().reset_index(drop=True)
+    tests = in_block(tests[of_labels(tests)], result, block).reset_index(drop=True)
     hover = [
         "Mixing of two compartments<br>" * (test["family"] == "mixing") + shared.verdict(test)
         for test in tests.to_dict("records")

@@ -64,7 +64,7 @@ def sensitivity_chart(result: Sensitivity, style: Style, finding: Finding) -> Ch
         is_log = rows["scale"].iloc[0] == "log2"
         unit = "log₂ fold change" if is_log else "Difference in niche proportion"
     figure = new_figure(unit, "", 120 + 28 * len(rows), showlegend=True, xaxis_rangemode="tozero")
-    figure.update_xaxes(zerolinecolor=GREY)
+    figure.add_shape(type="line", x0=0, x1=0, yref="paper", y0=0, y1=1, line_color=GREY)
     is_evidence = rows["outcome"].isin([HOLDS, FAILS])
     notes = rows["q"].map("q = {:.2g}".format).where(is_evidence, rows["outcome"])
     if "overlap" in rows:
