@@ -16,7 +16,7 @@ import anndata
 import numpy as np
 import pandas as pd
 
-folder = Path(sys.prefix) / "scimap-2.3.6"
+folder = Path(sys.argv[2]).with_name("scimap")
 if not folder.exists():
     install = [sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", folder]
     subprocess.run([*install, "scimap==2.3.6"], check=True)

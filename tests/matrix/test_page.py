@@ -51,3 +51,11 @@ def test_the_scale_slider_repaints_the_fibres_and_survives_a_reload(edge_folder,
     tab.reload()
     expect(tab.get_by_test_id("stSlider").filter(has_text="Fibre scale")).to_contain_text("1.75")
     expect(tab.locator("canvas[data-paints]").first).to_be_visible()
+
+
+def test_fibres_join_the_clusters_from_the_graph_page(edge_folder, save):
+    page = open_page("graph", save(edge_folder))
+    labelled(page.multiselect, "Cluster by fibres").set_value(["Collagen I"]).run()
+    assert not page.exception and not page.error
+    assert "Alignment runs from 0" in text_of(page)
+    assert "--cluster-fibres 'Collagen I'" in page.code[0].value

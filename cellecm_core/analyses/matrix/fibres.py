@@ -124,7 +124,7 @@ def _measure(
     """A row of the table. Fills `field` where there are fibres."""
     tensor = channel.tensor(lattice, scale_um)
     clear, counted = tensor.lines()
-    if min(n_clear := np.count_nonzero(clear), np.count_nonzero(counted)) < _FEWEST_PATCHES:
+    if min(n_clear := int(np.count_nonzero(clear)), int(np.count_nonzero(counted))) < _FEWEST_PATCHES:
         return {"note": NO_SIGNAL}
     # Specks reach about 0.08, and more by chance where they are few.
     if tensor.continuity(clear) < 0.1 + 0.7 / math.sqrt(n_clear):
