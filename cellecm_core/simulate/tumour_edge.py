@@ -1,5 +1,5 @@
-"""Tumours with equal collagen, whose fibres run along their edge in one group and across it in
-the other. Nothing else differs between the groups.
+"""Tumours with equal collagen, whose fibres run along their edge in the contained group, and
+across it in the invasive one. Nothing else differs between the groups.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from cellecm_core.simulate.lung_anatomy import smooth_noise
 from cellecm_core.study import ArrayImage, Study
 
 MARKERS = ("Collagen I", "Laminin")
-TURNS_DEG = {"along": 0, "across": 90}
+TURNS_DEG = {"contained": 0, "invasive": 90}
 _STROMAL_TYPES = {"Fibroblast": 0.45, "T cell": 0.25, "Macrophage": 0.2, "Endothelial": 0.1}
 _ORDERED_UM = 45
 _TUMOUR_PER_UM2, _STROMA_PER_UM2 = 0.011, 0.004

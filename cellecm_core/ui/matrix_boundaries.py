@@ -20,7 +20,7 @@ from cellecm_core.analyses.niches.find import fit_niches
 from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.clusters import ecm_clusters
 from cellecm_core.plotting.style import Style
-from cellecm_core.study import Study
+from cellecm_core.study import ECM_LABEL, Study
 from cellecm_core.ui import analysis_controls as shared
 from cellecm_core.ui import controls
 from cellecm_core.ui.display import page_style, show
@@ -122,6 +122,9 @@ def _placement(study: Study, settings: MatrixSettings, label: str, places: Place
     comparison = compare_conditions(study, features.only(wanted))
     names = dict(zip(keys["feature"][wanted], keys["measure"][wanted].map(measures), strict=True))
     test_of(comparison, names, "placement", contrast_in(comparison, places))
+    others = "the other cells" + f" that are not {own.to}" * (not ECM_LABEL.fullmatch(own.to))
+    scale = "" if own.to_nearest else " A preference runs from -1 to 1."
+    st.caption(plain(f"At 0, {label} lies as {others} do.{scale}"))
 
 
 def boundary_section(study: Study, places: Places) -> MatrixSettings:

@@ -15,7 +15,7 @@ from cellecm_core.analyses.matrix.features import FIBRE_MEASURES, fibre_features
 from cellecm_core.analyses.matrix.fibres import TOO_COARSE, fibre_table, fibres_in, find_fibres
 from cellecm_core.analyses.matrix.figures import compare_amounts
 from cellecm_core.analyses.matrix.settings import MatrixSettings
-from cellecm_core.analyses.matrix.targets import cluster_labels
+from cellecm_core.analyses.matrix.targets import cluster_labels, target_labels
 from cellecm_core.engine.errors import counted
 from cellecm_core.plotting.tissue import example_rois
 from cellecm_core.study import Study
@@ -24,6 +24,7 @@ from cellecm_core.ui import analysis_controls as shared
 from cellecm_core.ui import controls
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.graph_controls import roi_picker
+from cellecm_core.ui.niches_page import stored_types
 from cellecm_core.ui.text import plain
 
 TISSUE_HEIGHT = 520
@@ -41,6 +42,13 @@ def picker(label: str, name: str, options: Sequence[str], first: str = "", **mor
     """A select box that is remembered under `name`."""
     arguments = controls.remembered(name, first or options[0], options.__contains__)
     return st.selectbox(label, options, **arguments, **more)
+
+
+def _current(study: Study) -> MatrixSettings:
+    """Less a target that the study or its clusters have lost since it was chosen."""
+    settings = controls.current(MatrixSettings, types=stored_types(study))
+    own = settings.boundaries
+    return settings.but(to="") if own.to and own.to not in target_labels(study, own) else settings
 
 
 def fibre_controls(study: Study) -> str:
@@ -91,7 +99,7 @@ def contrast_in(comparison: Comparison, places: Places) -> Contrast:
 def fibre_section(study: Study, places: Places) -> MatrixSettings:
     with places.sidebar:
         marker = fibre_controls(study)
-    settings = controls.current(MatrixSettings, fibre_markers=[marker])
+    settings = _current(study).but(fibre_markers=[marker])
     rois = shown_rois(study, places)
     # Only the ROIs on screen are traced before the picture goes out; the cohort follows below.
     fibres = find_fibres.cached(study, settings) or fibres_in(study, settings.fibres, rois)
@@ -122,7 +130,7 @@ def fibre_section(study: Study, places: Places) -> MatrixSettings:
 
 
 def amount_section(study: Study, places: Places) -> MatrixSettings:
-    settings, style = controls.current(MatrixSettings), page_style()
+    settings, style = _current(study), page_style()
     with st.spinner("Reading the images", show_time=True):
         comparison = compare_amounts(study, settings)
     labels = cluster_labels(study, settings.boundaries)

@@ -43,6 +43,10 @@ def test_the_pages_of_a_cohort_with_images(save, awkward_folder, pinned):
         page = open_with_results(name, saved)
     for view in page.button_group[0].options:
         assert not page.button_group[0].set_value(view).run().exception
+    page = open_page("matrix", saved)
+    for view in page.button_group[0].options:
+        assert not page.button_group[0].set_value(view).run().exception
+    assert {"fibres", "matrix-areas", "bands", "turns"} <= pinned.keys()
     assert len(pinned) > 20
     assert [key for key, figure in pinned.items() if "Secret" in figure] == []
 

@@ -21,9 +21,9 @@ _FIBRE_PHRASES = {
     "perpendicular": ("the share of {marker} fibres that run across the edge of {target}", "%"),
 }
 _DISTANCE_PHRASES = {
-    "in": "the preference (-1 to 1) of {label} for lying inside {target}",
-    "near": "the preference (-1 to 1) of {label} for lying just outside {target}",
-    "towards": "the preference (-1 to 1) of distant {label} for lying towards {target}",
+    "in": "the relative preference of {label} for lying inside {target}",
+    "near": "the relative preference of {label} for lying just outside {target}",
+    "towards": "the relative preference of distant {label} for lying towards {target}",
     "nearest": "the distance (log2 ratio to chance) of {label} from the nearest {target}",
 }
 

@@ -21,7 +21,7 @@ ANGLE_COLOURS = ("#ff4d4d", "#ffc400", "#4cd93b", "#00d5d5", "#4d88ff", "#e85cff
 TURN_COLOURS = {"Parallel": "#22c7ff", "Oblique": "#c9cdd4", "Perpendicular": "#ff4d6d"}
 _IMAGE_GREY = "#b4b4b4"
 _OUTLINE = "#ffd21f"
-_INSIDE, _OUTSIDE = "#ff8a3d", "#2f8fe0"
+_INSIDE, _OUTSIDE = "#ff8a3d", "#8fa0b5"
 _MOST_STROKES = 12_000
 _LONGEST_PX = 1600
 
@@ -185,7 +185,7 @@ def band_view(
         cells, codes = drawing.add(study.cell_xy_um(roi)), study.cell_type_codes(roi)
         chosen = [np.isin(study.cell_types, study.types_named(label))[codes] for label in labels]
         others = cells[~np.any(chosen, axis=0)] if labels else cells
-        drawing.marks.append(Marks("Other cells", "#c9cdd4", others, radius_um=1.6, opacity=0.6))
+        drawing.marks.append(Marks("Other cells", "#dfe3e8", others, radius_um=1.6, opacity=0.6))
         for label, own in zip(labels, chosen, strict=True):
             drawing.marks.append(Marks(label, style.colour(label), cells[own], radius_um=3.8))
         if field is not None and not distances.to_nearest:
