@@ -103,8 +103,8 @@ class Tensor:
         """How far clear lines go on in their own direction: the mean of cos 2Δ with the patch
         three windows further along, counting 0 where that has no line. Specks give about 0.1.
         """
-        rows, columns = np.nonzero(clear)
-        rows, columns = (axis[:: 1 + len(axis) // 2000] for axis in (rows, columns))
+        places = np.flatnonzero(clear)
+        rows, columns = np.divmod(places[:: 1 + len(places) // 2000], clear.shape[1])
         angles = self.angle_deg
         angle, step = np.radians(angles[rows, columns]), 3 * WINDOW * self.sigma_px / self.patch_px
         way = np.array([[1], [-1]]) * max(step, 1)

@@ -9,6 +9,7 @@ from cellecm_core.analyses.discover.evidence import feature_view
 from cellecm_core.analyses.features.gather import reading, step_of
 from cellecm_core.analyses.matrix.declaration import MATRIX
 from cellecm_core.analyses.matrix.features import matrix_features
+from cellecm_core.analyses.matrix.fibres import fibre_formers
 from cellecm_core.analyses.matrix.placement import nearest_ratios, preferences
 from cellecm_core.analyses.matrix.targets import Target
 from cellecm_core.cli import main
@@ -135,3 +136,13 @@ def test_studies_that_lack_something_get_the_rest(lack):
     assert np.isfinite(features.value[features.weight > 0]).all()
     assert result.target in MATRIX.methods(result)
     assert all(one.title for one in MATRIX.figures(result, Style(study)))
+
+
+def test_sheets_and_gels_give_fibre_features_only_when_named(edge):
+    def markers(**options):
+        return set(matrix_features(edge, **options).keys["marker"]) - {""}
+
+    assert markers() == {"Collagen I"}
+    assert markers(fibre_markers=["laminin"]) == {"Laminin"}
+    names = ("ColIV", "Col4a1", "Collagen type IV", "COLI", "Collagen VI", "FN1")
+    assert fibre_formers(replace(edge, ecm_markers=names)) == names[3:]

@@ -8,7 +8,13 @@ import pandas as pd
 from cellecm_core.analyses.features.table import Features, feature_keys
 from cellecm_core.analyses.matrix import areas
 from cellecm_core.analyses.matrix.boundaries import Boundary, angle_shares, cover_shares, grids_of
-from cellecm_core.analyses.matrix.fibres import NO_CHANNEL, TOO_COARSE, fibre_table, find_fibres
+from cellecm_core.analyses.matrix.fibres import (
+    NO_CHANNEL,
+    TOO_COARSE,
+    fibre_formers,
+    fibre_table,
+    find_fibres,
+)
 from cellecm_core.analyses.matrix.nearest import territorial_labels
 from cellecm_core.analyses.matrix.placement import ZONES, nearest_ratios, preferences, zone_of
 from cellecm_core.analyses.matrix.settings import MatrixSettings
@@ -65,6 +71,7 @@ def fibre_features(study: Study, table: pd.DataFrame) -> Features:
 def matrix_features(study: Study, settings: MatrixSettings) -> Features:
     """The targets are every ECM cluster, the types that form territories, and `to` if it exists."""
     own = settings.boundaries
+    settings = settings.but(fibre_markers=settings.fibres.fibre_markers or fibre_formers(study))
     fibres, clusters = find_fibres(study, settings), clusters_if_any(study, own.niches.graphs)
     grids = {roi: grid for roi, grid in grids_of(study, own).items() if grid.fits}
     chosen = filter(None, [find_name(own.to, target_labels(study, own))] if own.to else [])

@@ -1,6 +1,7 @@
 """Fibres in each patch, and their direction, density, thickness and gaps in each ROI."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ from cellecm_core.graph.patches import MOST_PATCH_VALUES, Lattice
 from cellecm_core.stats.cross_sections import FARTHEST_GAP, cross_sections
 from cellecm_core.stats.orientation import LEAST_SIGMA_PX, mean_direction
 from cellecm_core.study import RoiImage, Study, reads
-from cellecm_core.study.names import known_name
+from cellecm_core.study.names import known_name, simple
 
 NO_FIBRE = 255
 NUMBERS = ("angle_deg", "alignment", "coherence", "thickness_um", "gap_um")
@@ -27,8 +28,11 @@ TOO_COARSE = "Pixels too coarse for this scale"
 NO_SIGNAL = "No fibres above the noise"
 SPECKS = "Specks or blobs, not fibres"
 TOO_THIN = "Too thin for these pixels to measure"
+_NO_FIBRES = re.compile(
+    r"^col(lagen)?(type)?(iv|4)|laminin|nidogen|perlecan|heparan|chondroitin|hyaluron|versican"
+)
 _FEWEST_PATCHES = 20
-_CUTS = 200
+_CUTS = 150
 _FEWEST_CUTS = 10
 _THINNEST_PX = 1.8
 
@@ -56,6 +60,12 @@ def fibre_markers(study: Study, settings: FibreSettings) -> tuple[str, ...]:
         return ()
     named = (known_name(name, study.channels, "channel") for name in settings.fibre_markers)
     return tuple(dict.fromkeys(named)) or study.ecm_markers
+
+
+def fibre_formers(study: Study) -> tuple[str, ...]:
+    """The ECM markers, less those known to form sheets or gels. All, if none would be left."""
+    formers = [name for name in study.ecm_markers if not _NO_FIBRES.search(simple(name))]
+    return tuple(formers) or study.ecm_markers
 
 
 def _image_reads(study: Study, settings: FibreSettings) -> reads.Digests:
@@ -124,20 +134,24 @@ def _measure(
     """A row of the table. Fills `field` where there are fibres."""
     tensor = channel.tensor(lattice, scale_um)
     clear, counted = tensor.lines()
-    if min(n_clear := int(np.count_nonzero(clear)), int(np.count_nonzero(counted))) < _FEWEST_PATCHES:
+    n_clear = int(np.count_nonzero(clear))
+    if min(n_clear, int(np.count_nonzero(counted))) < _FEWEST_PATCHES:
         return {"note": NO_SIGNAL}
     # Specks reach about 0.08, and more by chance where they are few.
     if tensor.continuity(clear) < 0.1 + 0.7 / math.sqrt(n_clear):
         return {"note": SPECKS}
-    angles, coherence = tensor.angle_deg[counted], tensor.coherence[counted]
-    field[0, counted], field[1, counted] = np.rint(angles) % 180, np.rint(100 * coherence)
+    own = np.flatnonzero(counted)
+    angles, coherence = tensor.angle_deg.take(own), tensor.coherence.take(own)
+    field[0].put(own, np.rint(angles).astype(np.uint8) % 180)
+    field[1].put(own, np.rint(100 * coherence).astype(np.uint8))
     angle, alignment = mean_direction(angles)
 
-    places = np.argwhere(clear)[np.linspace(0, n_clear - 1, min(_CUTS, n_clear)).astype(int)].T
+    chosen = np.flatnonzero(clear)[np.linspace(0, n_clear - 1, min(_CUTS, n_clear)).astype(int)]
+    places = np.divmod(chosen, clear.shape[1])
     xy_px = lattice.centres_um(*places) / lattice.pixel_size_um
-    cuts = _cuts(channel, xy_px, tensor.angle_deg[*places], tensor.sigma_px)
+    cuts = _cuts(channel, xy_px, tensor.angle_deg[places], tensor.sigma_px)
     thickness, gap = (
-        _median(own) * lattice.pixel_size_um for own in cuts[~np.isnan(cuts).any(axis=1)].T
+        _median(one) * lattice.pixel_size_um for one in cuts[~np.isnan(cuts).any(axis=1)].T
     )
     too_thin = thickness < _THINNEST_PX * lattice.pixel_size_um
     return {

@@ -10,7 +10,11 @@ class FibreSettings(Settings):
 
     patch_size_um: float = PatchSettings.shared("patch_size_um")
     fibre_markers: tuple[str, ...] = setting(
-        (), "Fibre markers", "The channels to find fibres in; else the ECM markers.", metavar="A,B"
+        (),
+        "Fibre markers",
+        "The channels to find fibres in; else the ECM markers. As features, those that form "
+        "sheets or gels are left out unless named.",
+        metavar="A,B",
     )
     fibre_scale_um: float = setting(
         1.5,
