@@ -56,7 +56,8 @@ def map_chart(result: Discovery, style: Style, column: str = "") -> Chart:
     figure = new_figure(next(titles), next(titles), 380, showlegend=bool(column))
     order = [*(style.study.design.levels(column) if column else ()), *table["colour"]]
     for level in dict.fromkeys(order):
-        rows = table[table["colour"] == level]
+        # The legend takes the first point's symbol.
+        rows = table[table["colour"] == level].sort_values("outlier", kind="stable")
         names = rows["subject"].map(plotly_text)
         colour = style.group_colour(column, level) if level else GREY if column else ACCENT
         figure.add_scatter(
