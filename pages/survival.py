@@ -46,6 +46,9 @@ try:
 except InputProblem as problem:
     st.error(plain(problem.question), icon=":material/error:")
     survival_controls.answer_buttons(problem.fixes)
+    if not (problem.fixes or chosen.skip_incomplete):
+        with consent:  # Possible, but not advised.
+            controls.setting(SurvivalSettings, "skip_incomplete")
     st.stop()
 
 survival_page.counts_section(outcomes)

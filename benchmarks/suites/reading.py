@@ -1,9 +1,11 @@
 """Reading cell tables, cohorts and masks."""
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from openpyxl.styles import PatternFill
 
 from benchmarks.harness import Row, seconds
 from cellecm_core.io.options import ImportOptions
@@ -43,6 +45,20 @@ def write_tables(folder, seed):
     return {"CSV": (plain, {}), "semicolons, decimal commas, Windows-1252": (european, told)}
 
 
+def write_workbook(folder):
+    """A sheet of 300 patients and 475 columns, with one formatted cell in Excel's last row."""
+    folder.mkdir()
+    patients = [f"P{n}" for n in range(300)]
+    pd.DataFrame({"roi": patients, "x_um": 1, "y_um": 1}).to_csv(folder / "cells.csv", index=False)
+    book = openpyxl.Workbook()
+    book.active.append(["patient", *(f"gene {n}" for n in range(474))])
+    for number, patient in enumerate(patients):
+        book.active.append([patient, *range(number, number + 474)])
+    book.active.cell(1_048_576, 200).fill = PatternFill("solid", fgColor="FF0000")
+    book.save(folder / "clinical.xlsx")
+    return folder
+
+
 def measure(bench):
     for form, (path, told) in write_tables(bench.scratch, bench.seed).items():
         bare = seconds(lambda: pyarrow.csv.read_csv(path, **told), 3)  # noqa: B023
@@ -51,6 +67,10 @@ def measure(bench):
         yield Row(
             f"A million cells to a checked study ({form})", ours, "bare pyarrow", bare, target
         )
+
+    folder = write_workbook(bench.scratch / "workbook")
+    took = seconds(lambda: load_study(folder), 1)
+    yield Row("A workbook of 475 columns, formatted to its last row", took, target="under 3 s")
 
     folder = bench.paper_scale
     yield Row("Open the paper-scale cohort", seconds(lambda: load_study(folder)))

@@ -15,7 +15,7 @@ _BY_PRODUCTS = {
 _BY_PRODUCT = re.compile("|".join(_BY_PRODUCTS.values()))
 _IMAGE_ENDING = re.compile(r"_component_data$")
 _MCMICRO_MASK = r"(cell|nuclei|cyto)(Ring)?(Mask)?"
-# Before 2022 the segmenter came first: unmicst-exemplar-001_cell.csv.
+# Earlier releases put the segmenter first: unmicst-exemplar-001_cell.csv.
 _MCMICRO_TABLE = re.compile(
     rf"(?P<module>unmicst|ilastik|mesmer|cypository|cellpose)-(?P<sample>.+?)(_(?P<mask>{_MCMICRO_MASK}))?"
 )

@@ -41,8 +41,9 @@ def canonical(text: str) -> str:
 def missing_among(typed: Iterable[str]) -> set[str]:
     """The `canonical` values of one column that mean no value."""
     keys = set(map(canonical, typed)) - {""}
-    missing = {key for key in keys if _MISSING.fullmatch(key.casefold())}
-    doubtful = {key for key in keys if _MISSING_AMONG_NUMBERS.fullmatch(key.casefold())}
+    words = [key for key in keys if number_of(key) is None]
+    missing = {key for key in words if _MISSING.fullmatch(key.casefold())}
+    doubtful = {key for key in words if _MISSING_AMONG_NUMBERS.fullmatch(key.casefold())}
     rest = keys - missing - doubtful
     if len(rest) > 3 and all(number_of(key) is not None or is_date(key) for key in rest):
         missing |= doubtful
@@ -50,6 +51,7 @@ def missing_among(typed: Iterable[str]) -> set[str]:
     return missing - {"-", "--"} if "+" in keys else missing
 
 
+@lru_cache(maxsize=65_536)
 def number_of(text: str) -> float | None:
     """Also of a bound: 89 for `>89`."""
     if bound := _BOUND.fullmatch(text):
@@ -57,6 +59,7 @@ def number_of(text: str) -> float | None:
     return float(canonical(text)) if NUMBER.fullmatch(text) else None
 
 
+@lru_cache(maxsize=65_536)
 def is_bound(text: str) -> bool:
     return bool(_BOUND.fullmatch(text))
 
@@ -74,6 +77,7 @@ def are_lists(texts: Iterable[str]) -> bool:
     )
 
 
+@lru_cache(maxsize=65_536)
 def is_date(text: str) -> bool:
     return bool(_DATE.fullmatch(text))
 

@@ -67,6 +67,17 @@ def test_the_endpoint_and_a_bound_are_settled_on_the_survival_page(tmp_path, lin
     assert "5 events (progression=1)" in text_of(page)
 
 
+def test_gaps_among_the_censored_get_no_button_but_can_be_overruled(tmp_path, link):
+    rois = list("abcdefghij")
+    columns = {"roi": rois, "months": [*range(1, 8), "", "", ""], "death": [1] * 5 + [0] * 5}
+    write(one_cell_each(tmp_path / "data", rois) / "samples.csv", pd.DataFrame(columns))
+    page = open_page("survival", link(tmp_path / "data"))
+    assert "3 of the 5 censored patients" in text_of(page)
+    assert "Leave these patients out" not in [button.label for button in page.button]
+    labelled(page.toggle, "Leave out incomplete patients").set_value(True).run()
+    assert "7 patients: 5 events" in text_of(page)
+
+
 @pytest.mark.browser
 def test_crc_codex_from_its_untouched_sheet_to_its_log_rank_test(real_data, link, server, tab):
     tab.goto(f"{server}/survival?study={link(real_data / 'crc_codex').id}")
