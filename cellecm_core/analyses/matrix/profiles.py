@@ -11,9 +11,8 @@ from cellecm_core.analyses.features.table import Features
 from cellecm_core.analyses.matrix.boundaries import Distances, measure_distances
 from cellecm_core.analyses.matrix.settings import MatrixSettings
 from cellecm_core.engine.parallel import map_tasks
-from cellecm_core.graph.clusters import ecm_clusters
+from cellecm_core.graph.clusters import corrected_means, ecm_clusters
 from cellecm_core.graph.extent import tissue_extents
-from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.study import Study
 
 Measure = Literal["density", "matrix", "intensity", "marker"]
@@ -119,8 +118,7 @@ def _source(
         markers = cell_markers(study)
         return markers.markers, lambda roi: markers.values[study.cell_rows(roi)].T, True
     if measure == "intensity":
-        patches = ecm_patches(study, settings)
-        return patches.markers, patches.means.get, False
+        return study.ecm_markers, corrected_means(study, settings).get, False
     clusters = ecm_clusters(study, settings)
     numbers = np.arange(len(clusters.labels))[:, None, None] + 1
     maps = clusters.maps
