@@ -168,7 +168,7 @@ def test_curves_by_any_feature_carry_its_q(patients_folder):
     for by, name in (
         ("feature:b cell density", "B cell density"),
         ("share:Tumour", "Tumour"),
-        ("interaction:Tumour>CD8 T cell", "Tumour – CD8 T cell"),
+        ("interaction:Tumour>CD8 T cell", "CD8 T cell>Tumour"),
     ):
         grouped = survival_curves(study, by=by, **OUTCOME)
         assert (grouped.q, grouped.screened) == (findings.at[name, "q"], len(findings))
