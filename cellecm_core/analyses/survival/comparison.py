@@ -175,7 +175,7 @@ def verdict(added_value: pd.DataFrame, model: str, patients: int) -> str:
     answer = f"adds to {clinic}" if added["low"] > 0 else f"adds nothing detectable to {clinic}"
     change = f"the c-index changes by {gain_text(*added[GAIN])}"
     if has_test:
-        change += ", as no fold gave the tissue any weight" * earned_no_weight(added)
+        change += ", as no fold gave the tissue any weight" * bool(earned_no_weight(added))
         change = f"the hazard ratio is {ratio_text(added)} per SD of tissue risk, and {change}"
         if left_out := patients - added["patients"]:
             alone += f" The test leaves out {left_out} of {patients} patients for missing data."
