@@ -23,7 +23,8 @@ def read_in_parts(
     head = delimited.utf8_bytes(path, head_only=True)
     dialect = delimited.find_dialect(path, head, has_header=has_header)
     _check_limits(path, len(dialect.names))
-    tables, lines_before = [], 0
+    tables: list[pa.Table] = []
+    lines_before = 0
     for part in _parts(path, dialect.multiline):
         own = replace(dialect, start_byte=0) if tables else dialect
         text = delimited.as_utf8(path, part)

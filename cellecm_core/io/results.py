@@ -11,6 +11,7 @@ import pyarrow.csv
 
 from cellecm_core.engine.atomic import replacing
 
+_ROWS_PER_PART = 200_000
 _FORMULA = re.compile(r"[=@\t\r]|[+-](?![\d.]*$)")
 
 
@@ -30,7 +31,8 @@ def csv_bytes(table: pd.DataFrame, *, header: bool = True) -> bytes:
 
 
 def write_csv(path: Path, table: pd.DataFrame) -> None:
-    write_parts(path, [csv_bytes(table)])
+    starts = range(0, max(len(table), 1), _ROWS_PER_PART)
+    write_parts(path, (csv_bytes(table.iloc[n : n + _ROWS_PER_PART], header=not n) for n in starts))
 
 
 def write_tables(folder: Path, tables: Mapping[str, pd.DataFrame]) -> None:

@@ -92,8 +92,9 @@ def _table(rows: list[list[str]], code: NameCoder) -> list[list[str]]:
 
 def _sort_points(trace: dict[str, Any]) -> None:
     """Where each point carries a code, and the order of the points changes nothing on screen."""
-    is_line = trace.get("type", "").startswith("scatter") and trace.get("mode") != "markers"
-    if is_line or trace.get("type") not in ("scatter", "scattergl", "box", "violin", "bar"):
+    kind, is_placed = trace.get("type", ""), "x" in trace and "y" in trace
+    is_points = kind.startswith("scatter") and trace.get("mode") == "markers"
+    if not (kind in ("box", "violin") or (is_placed and (is_points or kind == "bar"))):
         return
     for labels in (trace.get(key) for key in ("text", "hovertext", "customdata")):
         found = [_CODE.search(str(one)) for one in labels] if isinstance(labels, list) else []
@@ -114,6 +115,7 @@ def _permute(node: dict[str, Any], order: list[int]) -> None:
         elif isinstance(value, dict) and "bdata" in value:
             array = np.frombuffer(base64.b64decode(value["bdata"]), value["dtype"])
             if int(str(value.get("shape", len(array))).split(",")[0]) == len(order):
-                value["bdata"] = base64.b64encode(array.reshape(len(order), -1)[order]).decode()
+                moved = array.reshape(len(order), -1)[order]
+                value["bdata"] = base64.b64encode(moved.tobytes()).decode()
         elif isinstance(value, dict) and key != "colorbar":
             _permute(value, order)

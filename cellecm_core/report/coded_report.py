@@ -32,7 +32,7 @@ def coded_report(report: Report, code: NameCoder, study: Study, saved: SavedStud
     sheet = study.samples.drop(columns=["subject", "pixel_size_um"], errors="ignore")
     values = (value for column in sheet for value in sheet[column] if not _is_number(value))
     typed = {
-        "Title": [report.title],
+        "Title": [report.title] * (report.title != "Report"),
         "Captions": present((pin.caption for pin in (pins_of(saved) if saved else ())), "typed"),
         "Niches and clusters": present((name for own in names for name in own.values()), "typed"),
         "Cell types": present([*study.cell_types, *study.type_groups], "figure"),

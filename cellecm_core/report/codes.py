@@ -136,7 +136,7 @@ def _file_name(match: re.Match[str]) -> str:
 
 def _aliases(study: Study, codes: Codes) -> dict[str, str]:
     """A column in which no two subjects share a value, such as a surname, names them as well."""
-    aliases = {}
+    aliases: dict[str, str] = {}
     for column in study.samples.columns.drop(["subject", "pixel_size_um"], errors="ignore"):
         values = study.samples[column]
         worded = values.str.contains(r"[^\W\d_]") | values.str.fullmatch(r"\d{6,}")

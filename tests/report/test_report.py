@@ -35,6 +35,7 @@ def test_the_command_runs_the_quick_analyses_and_states_their_settings(
         "Summary",
         "Cohort",
         "Graph",
+        "Staining",
         "Discover",
         "Niches",
         "Interactions",
@@ -71,9 +72,9 @@ def test_the_page_reports_only_what_was_computed(save, small_lung_folder):
     def sections():
         return labelled(open_page("report", saved).button_group, "Section").options
 
-    assert sections() == ["Cohort", "Graph"]
+    assert sections() == ["Cohort", "Graph", "Staining"]
     open_page("niches", saved)
-    assert sections() == ["Cohort", "Graph", "Niches"]
+    assert sections() == ["Cohort", "Graph", "Staining", "Niches"]
 
 
 def test_excel_cells_are_never_formulas():

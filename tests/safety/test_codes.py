@@ -172,6 +172,30 @@ def test_sorting_keeps_each_point_with_its_values(code):
     assert item["csv"] == "subject,n\nSubject BB2BB,2\nSubject BB5BB,2000\n"
 
 
+def test_bars_that_are_placed_by_their_order_are_left_in_it(code):
+    figure = go.Figure(go.Bar(y=[4, 5], hovertext=["A1", "P7"]))
+    item = coded_figure(
+        portable(Chart("t", "c", figure, pd.DataFrame({"n": [1]})), synthetic=False), code
+    )
+    assert item["figure"]["data"][0]["y"] == [4, 5]
+
+
+def test_no_axis_lists_the_codes_in_the_order_of_the_names(save, small_lung_folder):
+    saved = save(small_lung_folder)
+    # Eight names are too few to tell an order from chance, so the codes run exactly backwards.
+    study = load_study(saved.folder)
+    names = {ROI: study.rois, SUBJECT: study.samples["subject"]}
+    backwards = {
+        k: {n: f"{k} BB{9 - at}BB" for at, n in enumerate(own)} for k, own in names.items()
+    }
+    saved.replace("codes", backwards)
+    report = build_report(study, saved, codes=True, run_quick=False)
+    layouts = [item["figure"]["layout"] for item in report.items if "figure" in item]
+    axes = [re.findall(CODE, str(layout.get("xaxis", {}).get("ticktext"))) for layout in layouts]
+    assert any(axes)
+    assert all(codes[:4] == sorted(codes[:4]) for codes in axes)
+
+
 def test_a_pin_of_the_first_release_gets_the_lasting_codes(code):
     named, numbered = {"text": ["P77 of 2", "x"]}, {"text": ["ROI 1 of Subject 1", "x"]}
     assert with_lasting_codes(numbered, named, code) == {

@@ -113,7 +113,10 @@ def roc_chart(result: Classification, style: Style, unit: Unit = "ROIs") -> Char
 
 def prediction_chart(result: Classification, style: Style) -> Chart:
     target = result.target
-    rows = _gnn_rows(result).sort_values(["true", "subject"], kind="stable")
+    rows = _gnn_rows(result).sort_values(
+        "subject", key=lambda own: own.map(style.subject), kind="stable"
+    )
+    rows = rows.sort_values("true", kind="stable")
     rois = [plotly_text(style.roi(roi)) for roi in rows["roi"]]
     figure = new_figure(
         "", "Probability", 330, barmode="stack", legend_traceorder="normal", bargap=0.12

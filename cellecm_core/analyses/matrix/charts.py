@@ -51,6 +51,8 @@ def _by_subject(comparison: Comparison, rows: pd.Series, style: Style, name: str
     """Subjects, in the order of their conditions, by the features' `name`."""
     subjects = shared.coded_subjects(comparison.subjects_of(rows), style)
     table = subjects.pivot_table("value", ["condition", "subject"], name, sort=False)
+    if style.coded:  # The order of the names would give the codes away.
+        table = table.sort_index(level="subject")
     order = {condition: place for place, condition in enumerate(comparison.conditions)}
     places = table.index.get_level_values("condition").map(lambda one: order.get(one, len(order)))
     return table.iloc[np.argsort(places, kind="stable")]

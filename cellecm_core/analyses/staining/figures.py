@@ -25,6 +25,8 @@ def staining_figures(check: StainingCheck, style: Style) -> list[Chart]:
 def shown_rois(check: StainingCheck, source: str, style: Style) -> pd.Series:
     """The batch, or else the condition, of each ROI, in the order of the chart's columns."""
     design, rois = style.study.design, check.levels.loc[check.levels["source"] == source, "roi"]
+    if style.coded:  # The order of the names would give the codes away.
+        rois = rois.sort_values(key=lambda own: own.map(style.roi))
     if not (column := style.study.choices.batch or design.grouped_by):
         return pd.Series("", rois.unique())
     order = {level: rank for rank, level in enumerate(design.levels(column))}
