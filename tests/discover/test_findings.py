@@ -52,6 +52,25 @@ def test_random_groups_and_outcomes_give_few_findings(healthy):
     assert calibration.false_outcome_rate(study, 25, time="time", event="event=1") <= 0.12
 
 
+def test_dimmer_staining_gives_no_marker_finding(healthy):
+    study = calibration.in_two_arms(healthy, healthy.design.subject.unique())
+    cells = study.cells.copy()
+    cells.loc[(study.samples["arm"][cells["roi"]] == "b").to_numpy(), cells.columns[5:]] /= 2
+    result = discover(replace(study, cells=cells), families=["marker"])
+    assert len(result.findings) > 500 and result.found.empty
+
+
+def test_holes_give_no_density_finding():
+    rng, tables = np.random.default_rng(0), []
+    for roi in range(10):
+        xy = rng.uniform(0, 600, (int(rng.lognormal(7.5, 0.05)), 2))
+        xy = xy[np.hypot(*(xy - 300).T) > 200 * (roi % 2)]
+        tables.append(pd.DataFrame(xy, columns=["x_um", "y_um"]).assign(roi=str(roi)))
+    sheet = pd.DataFrame({"roi": range(10), "tissue": ["whole", "torn"] * 5})
+    result = discover(Study.assemble("torn", pd.concat(tables), sheet))
+    assert result.found.empty and abs(result.findings["effect"][0]) < 0.15
+
+
 def test_with_nothing_found_it_says_what_could_have_been(healthy):
     result = discover(calibration.in_two_arms(healthy, healthy.design.subject.unique()[:12]))
     assert result.found.empty

@@ -52,6 +52,7 @@ def store(saved, model, values):
         ("niches", GRAPH | {"k": 3, "types": ["<b>x</b>", "CD4*CD8*"]}),
         ("interactions", GRAPH | {"method": "histocat"}),
         ("matrix", GRAPH | {"to": "CD4*CD8*", "to_nearest": True, "fibre_scale_um": 3.0}),
+        ("discover", GRAPH | {"k": 3, "families": ["share", "niche"]}),
         ("tune", {"trials": 3, "k_ecm": 5}),
         ("classify", GRAPH | {"folds": 2}),
         ("survival", {"folds": 2, "models": ["logreg"]}),
