@@ -32,18 +32,20 @@ with st.sidebar:
     )
 settings = controls.current(GraphSettings)
 
-with st.container(horizontal=True, vertical_alignment="center"):
+toolbar = st.container(horizontal=True, vertical_alignment="center")
+with toolbar:
     rois = roi_picker(study)
     layers = graph_page.layer_picker(study)
     pictures = graph_page.image_picker(study, rois)
-    figure, style = graph_page.tissue_figure(
-        study, rois, lambda own: graph_view(graphs, own, layers, pictures)
-    )
 
 # Only the ROIs on screen are built before the picture goes out; the cohort follows below.
 with st.spinner("Reading the images and building the graph", show_time=True):
     clusters = clusters_if_any(study, settings)
     graphs = [roi_graph(study, roi, clusters, settings) for roi in rois]
+with toolbar:
+    figure, style = graph_page.tissue_figure(
+        study, rois, lambda own: graph_view(graphs, own, layers, pictures)
+    )
 show(figure, "graph", style=style)
 
 if clusters:
