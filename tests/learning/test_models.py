@@ -160,8 +160,11 @@ def test_the_commands_save_and_apply_a_model(workspace, small_lung_folder, tmp_p
     assert (
         main(["classify", *data, "--epochs", "2", "--repeats", "1", "--save-model", "lungs"]) == 0
     )
+    # These predictions must not replace the cross-validated ones, beside their metrics.
+    assert main(["predict", *data, "--model", "lungs"]) == 2
+    data[-1] = str(tmp_path / "applied")
     assert main(["predict", *data, "--model", "lungs"]) == 0
-    table = pd.read_csv(tmp_path / "out" / "predictions.csv")
+    table = pd.read_csv(tmp_path / "applied" / "predictions.csv")
     assert list(table["predicted"]) == ["allergic"] * 4 + ["control"] * 4
     assert main(["predict", *data, "--model", "liver"]) == 2
     assert "lungs, demo-classifier" in capsys.readouterr().err
