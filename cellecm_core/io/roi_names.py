@@ -13,6 +13,8 @@ from cellecm_core.io.pipelines import roi_of_table
 from cellecm_core.io.tables import Part, table_stem
 from cellecm_core.study.names import image_stem, relabelled, simple, usual_spellings, without_series
 
+_MOST_COMPARED = 100_000
+
 
 def roi_names(
     rois: pd.Series | None, files: pd.Series, parts: dict[str, Part], findings: Findings
@@ -80,9 +82,10 @@ def ask_if_rois_overlap(table: pd.DataFrame, mapping: dict[str, str], findings: 
         if values.dtype != "category" and values.dtype.kind != "i":
             continue
         codes = (values.cat.codes if values.dtype == "category" else values).to_numpy()
-        # A region called "stroma" is a part of an ROI; one called 3 is another piece of tissue.
+        # A region called "stroma" is a part of an ROI. One called 3 may be another piece of tissue.
         is_place = name in named and (
-            "region" not in simple(name) or re.search(r"\d", str(values.iloc[0]))
+            "region" not in simple(name)
+            or (re.search(r"\d", str(values.iloc[0])) and not _side_by_side(table, mapping, codes))
         )
         if (is_place or not np.diff(codes)[~new_block].any()) and _varies_within(rois, codes):
             found[name] = codes
@@ -102,6 +105,28 @@ def ask_if_rois_overlap(table: pd.DataFrame, mapping: dict[str, str], findings: 
             | {f"Use {column} alone": {"columns": {"roi": column}}},
             guess=f"'{column}' alone is used",
         )
+
+
+def _side_by_side(table: pd.DataFrame, mapping: dict[str, str], codes: np.ndarray) -> bool:
+    """Whether each code has a territory of its own in the first ROI, as zones of one tissue do."""
+    from scipy.spatial import KDTree
+
+    rois = table[mapping["roi"]].cat.codes.to_numpy()
+    if not {"x", "y"} <= set(mapping):
+        return False
+    xy = table.loc[rois == rois[0], [mapping["x"], mapping["y"]]].apply(
+        pd.to_numeric, errors="coerce"
+    )
+    placed = np.isfinite(xy).all(axis=1).to_numpy()
+    points, own = (
+        xy.to_numpy()[placed][:_MOST_COMPARED],
+        codes[rois == rois[0]][placed][:_MOST_COMPARED],
+    )
+    if len(set(own)) < 2:
+        return False
+    unlike = np.mean(own[KDTree(points).query(points, 2)[1]].std(axis=1) > 0)
+    by_chance = 1 - np.square(np.unique(own, return_counts=True)[1] / len(own)).sum()
+    return bool(unlike < by_chance / 3)
 
 
 def _varies_within(groups: np.ndarray, values: np.ndarray) -> bool:
