@@ -20,6 +20,8 @@ MOST_PATCH_VALUES = 1_000_000_000
 BAND_PIXELS = 60_000_000
 FITTED_PATCHES = 30_000
 _PERCENTILE = 99.5
+# Hot pixels are judged within stripes of this height, so reading in bands changes no result.
+_STRIPE_PX = 2100
 
 
 @dataclass(frozen=True)
@@ -92,13 +94,18 @@ def channel_block_means(
     clean: hot pixels are removed first.
     """
 
+    stripe_px = max(1, _STRIPE_PX // side_px) * side_px if clean else side_px
+
     def averaged(plane: np.ndarray) -> np.ndarray:
-        return block_means(without_hot_pixels(plane) if clean else plane, side_px)
+        if not clean:
+            return block_means(plane, side_px)
+        stripes = (plane[top : top + stripe_px] for top in range(0, len(plane), stripe_px))
+        return np.vstack([block_means(without_hot_pixels(stripe), side_px) for stripe in stripes])
 
     rows, columns = image.shape
     if len(channels) * rows * columns <= BAND_PIXELS:
         return np.stack([averaged(plane) for plane in image.read(channels)])
-    band_px = max(1, BAND_PIXELS // columns // side_px) * side_px
+    band_px = max(1, BAND_PIXELS // columns // stripe_px) * stripe_px
     shape = len(channels), math.ceil(rows / side_px), math.ceil(columns / side_px)
     means = np.empty(shape, np.float32)
 

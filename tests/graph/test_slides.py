@@ -32,6 +32,7 @@ def test_a_slide_read_in_tiles_equals_the_untiled_result(tmp_path, monkeypatch):
         compression="zlib",
         metadata={"axes": "CYX", "Channel": {"Name": list(source.channels)}},
     )
+    monkeypatch.setattr(patches, "_STRIPE_PX", 32)
     monkeypatch.setenv("CELLECM_HOME", str(tmp_path / "whole"))
     graph_tables.write_graph_tables(build_graphs(source), None, tmp_path / "whole")
 
