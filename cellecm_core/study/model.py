@@ -52,6 +52,17 @@ class RoiImage(ABC):
         """Formats that can be decoded in parts override this."""
         return self.read(channels)[:, start:stop]
 
+    @property
+    def level_shapes(self) -> tuple[tuple[int, int], ...]:
+        """`shape`, and then that of each smaller copy that the file holds."""
+        return (self.shape,)
+
+    def read_window(
+        self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
+    ) -> np.ndarray:
+        """Part of one level, in that level's pixels. Tiled formats decode only what it covers."""
+        return self.read_rows(channels, rows.start, rows.stop)[:, :, columns]
+
     @abstractmethod
     def digest(self, channels: Sequence[str]) -> str:
         """Changes whenever the named channels' content does."""
