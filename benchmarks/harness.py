@@ -1,5 +1,6 @@
 """Timing our code and a peer's side by side."""
 
+import io
 import json
 import os
 import shutil
@@ -9,11 +10,13 @@ import sys
 import tempfile
 import time
 import venv
+import zipfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import platformdirs
 import psutil
 
 from cellecm_core.engine import cache
@@ -22,6 +25,7 @@ from cellecm_core.simulate.writer import write_simulation
 
 ROOT = Path(__file__).parents[1]
 PEERS = ROOT / "benchmarks" / "peers"
+RELEASED = "6dae0b7"
 
 
 @dataclass(frozen=True)
@@ -81,10 +85,15 @@ class Bench:
             finally:
                 os.environ["CELLECM_HOME"] = before
 
-    def command(self, *words):
+    def command(self, *words, source=ROOT):
         """Runs `cellecm WORDS --out SCRATCH` as a whole process."""
         shutil.rmtree(out := self.scratch / "out", ignore_errors=True)
-        return run_process([sys.executable, "-m", "cellecm_core", *words, "--out", out])
+        return run_process([sys.executable, "-m", "cellecm_core", *words, "--out", out], source)
+
+    def released(self, *words):
+        """The same command of release 0.1.0, cold. Its first call of a kernel compiles it."""
+        with self.cold():
+            return self.command(*words, source=_released_source())
 
     def peer(self, script, *arguments):
         """Runs a script of `peers/` in the peers' own environment; its last line is JSON."""
@@ -102,10 +111,10 @@ def seconds(work, repeats=1):
     return statistics.median(times)
 
 
-def run_process(words):
+def run_process(words, folder=ROOT):
     with tempfile.TemporaryFile("w+") as output:
         started, peak = time.perf_counter(), 0
-        process = psutil.Popen([str(word) for word in words], stdout=output, cwd=ROOT)
+        process = psutil.Popen([str(word) for word in words], stdout=output, cwd=folder)
         while process.poll() is None:
             peak = max(peak, process.memory_info().rss)
             time.sleep(0.01)
@@ -114,6 +123,15 @@ def run_process(words):
             raise RuntimeError(f"{words} ended with {process.returncode}")
         output.seek(0)
         return Usage(elapsed, peak / 1e9, output.read())
+
+
+def _released_source():
+    """Kept between runs, with its compiled kernels. It uses this environment's libraries."""
+    folder = Path(platformdirs.user_cache_dir("cellecm-benchmarks"), RELEASED)
+    if not folder.exists():
+        archive = subprocess.check_output(["git", "archive", "--format=zip", RELEASED], cwd=ROOT)
+        zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
+    return folder
 
 
 def _peer_python():
