@@ -60,9 +60,14 @@ def test_the_simulations_planted_edges_come_first(name, cohort, graph):
     for condition, ends in planted.items():
         assert tuple(first.loc[condition, ["label_a", "label_b"]]) == ends
 
-    view = truth_view(planted, result.settings, Style(study), study.rois[-1:], result, 0.002)
-    truth, _, drawn = ({*map(tuple, layer.pairs)} for layer in view.panels[0].links)
-    assert drawn and len(truth & drawn) > 0.7 * len(drawn)
+    # An ROI has only a handful of top edges, so they are counted over all that hold the contact.
+    linked = study.samples.index[study.samples["condition"].isin(planted)]
+    view = truth_view(planted, result.settings, Style(study), linked, result, 0.002)
+    n_right = n_drawn = 0
+    for panel in view.panels:
+        truth, _, drawn = ({*map(tuple, layer.pairs)} for layer in panel.links)
+        n_right, n_drawn = n_right + len(truth & drawn), n_drawn + len(drawn)
+    assert n_right > 0.7 * n_drawn > 0
 
 
 def test_the_simulations_differ_only_as_described():
