@@ -1,6 +1,7 @@
 """Error rates and power of the interaction test, on simulated lungs whose truth is known.
 
-`python -m benchmarks.calibration` prints the figures of docs/interactions.md and docs/niches.md.
+`python -m benchmarks.calibration` prints the figures of docs/methods/interactions.md and
+docs/methods/niches.md.
 """
 
 import os

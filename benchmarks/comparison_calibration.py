@@ -1,7 +1,7 @@
 """Error rates and power of the comparison between conditions, over many cohorts.
 
 `python -m benchmarks.comparison_calibration [real|nulls|power] [COHORTS]` prints the tables of
-docs/comparing.md.
+docs/methods/comparing.md.
 """
 
 import os

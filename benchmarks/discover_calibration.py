@@ -1,6 +1,7 @@
 """How often Discover finds something where nothing differs, and how well it finds what does.
 
-`python -m benchmarks.discover_calibration [COHORTS]` prints the figures of docs/discover.md.
+`python -m benchmarks.discover_calibration [COHORTS]` prints the figures of
+docs/methods/discover.md.
 """
 
 import os

@@ -1,5 +1,5 @@
-"""`python -m benchmarks.staining_accuracy [PART ...]`: the figures of docs/staining.md and
-docs/cell-types.md, on fresh seeds.
+"""`python -m benchmarks.staining_accuracy [PART ...]`: the figures of docs/methods/staining.md and
+docs/methods/cell-types.md, on fresh seeds.
 """
 
 import argparse
