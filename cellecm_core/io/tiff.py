@@ -3,11 +3,10 @@
 import logging
 import math
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import groupby
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -18,7 +17,8 @@ import tifffile
 from cellecm_core.engine.digests import digest_of, file_digest, file_stamp
 from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
-from cellecm_core.io.findings import damaged, decoding
+from cellecm_core.io.findings import damaged
+from cellecm_core.io.tiff_pixels import Level, geometry_of, in_segments, levels_of, opened
 from cellecm_core.study import RoiImage
 
 # tifffile logs damage and carries on; here it becomes one message that names the file.
@@ -62,23 +62,43 @@ class TiffImage(RoiImage):
     @cached_property
     def band_rows(self) -> int:
         """Rows per tile or strip; 0 where a part costs as much to decode as the whole."""
-        with _opened(self.paths[0]) as tiff:
-            series = tiff.series[self.planes[0][0]]
-            if series.dataoffset is not None:
-                return 1
-            return series.keyframe.chunks[0] if _in_segments(series) else 0
+        level = self._levels(0)[0]
+        return level.tile_shape[0] if level.in_parts else 0
+
+    @cached_property
+    def level_shapes(self) -> tuple[tuple[int, int], ...]:
+        by_level = zip(*map(self._levels, range(len(self.channels))), strict=False)
+        shapes = ({level.geometry.shape for level in levels} for levels in by_level)
+        return tuple(one.pop() for one in takewhile(lambda one: len(one) == 1, shapes))
 
     def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        """Rows `start` to `stop`, decoding only the tiles or strips that hold them."""
-        stop = min(stop, self.shape[0])
-        bands: list[np.ndarray] = []
-        for path, indices in groupby(map(self.channels.index, channels), self.paths.__getitem__):
-            with _opened(path) as tiff:
-                for series, position in (self.planes[index] for index in indices):
-                    if _geometry(path, tiff.series[series])[1] != self.shape:
-                        raise InputError(f"{path} has changed in size. Open the study again.")
-                    bands.append(_read_band(tiff, tiff.series[series], position, start, stop))
-        return np.stack(bands) if len(bands) > 1 else bands[0][None]
+        return self._window(channels, slice(start, stop), slice(None), 0, keep=False)
+
+    def read_window(
+        self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
+    ) -> np.ndarray:
+        return self._window(channels, rows, columns, level, keep=True)
+
+    def _window(
+        self, channels: Sequence[str], rows: slice, columns: slice, level: int, *, keep: bool
+    ) -> np.ndarray:
+        indices = [self.channels.index(name) for name in channels]
+        stored = [self._levels(index)[level] for index in indices]
+        height, width = stored[0].geometry.shape
+        down, across = range(height)[rows], range(width)[columns]
+        dtype = np.result_type(*{one.dtype for one in stored})
+        window = np.empty((len(indices), len(down), len(across)), dtype)
+        for plane, index, one in zip(window, indices, stored, strict=True):
+            if plane.size:
+                one.fill(plane, self.planes[index][1], down.start, across.start, keep)
+        return window
+
+    def _levels(self, index: int) -> list[Level]:
+        path, series = self.paths[index], self.planes[index][0]
+        found = levels_of(path)[series:]
+        if not found or found[0][0].geometry.shape != self.shape:
+            raise InputError(f"{path} has changed in size. Open the study again.")
+        return found[0]
 
     def digest(self, channels: Sequence[str]) -> str:
         indices = [self.channels.index(name) for name in channels]
@@ -91,34 +111,26 @@ def tiff_headers(path: Path) -> tuple[TiffHeader, ...]:
     return _headers(path, file_stamp(path))
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    # These flags stop tifffile from opening other files that this one names.
-    alone: dict[str, Any] = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
-    with decoding(path), tifffile.TiffFile(path, **alone) as tiff:
-        yield tiff
-
-
 @lru_cache(maxsize=limits.MOST_FILES)
 def _headers(path: Path, stamp: tuple[int, int, int]) -> tuple[TiffHeader, ...]:
-    with _opened(path) as tiff:
+    with opened(path) as tiff:
         first = tiff.pages.first
         limits.check_image_size(path, 1, (first.imagelength, first.imagewidth))
-        geometries = [_geometry(path, series) for series in tiff.series]
-        for series, (count, shape, _) in zip(tiff.series, geometries, strict=True):
-            limits.check_image_size(path, count, shape)
+        geometries = [geometry_of(path, series) for series in tiff.series]
+        for series, geometry in zip(tiff.series, geometries, strict=True):
+            limits.check_image_size(path, geometry.planes, geometry.shape)
             if _end_byte(series) > stamp[0]:
                 raise damaged(path, "it ends before its pixels do")
             _check_decodable(path, series, stamp[0])
-        planes = [[(n, at) for at in range(count)] for n, (count, _, _) in enumerate(geometries)]
-        shapes = [shape for _, shape, _ in geometries]
+        planes = [[(n, at) for at in range(one.planes)] for n, one in enumerate(geometries)]
+        shapes = [one.shape for one in geometries]
         if tiff.is_ome:
             headers: list[TiffHeader] = []
             images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
             for n, pixels in enumerate(images[: len(planes)]):
                 facts = _ome_facts(path, pixels, len(planes[n]))
                 header = TiffHeader(shapes[n], tuple(planes[n]), *facts)
-                if n == 0 or not geometries[n][2]:
+                if n == 0 or geometries[n].samples == 1:
                     extra = _is_extra(tiff.series[n], header, headers)
                     headers.append(replace(header, is_extra=extra))
             return tuple(headers)
@@ -154,31 +166,14 @@ def _origin_um(tiff: Any) -> tuple[float, float] | None:
     return _UM_PER_UNIT["cm"] * x[0] / (x[1] or 1), _UM_PER_UNIT["cm"] * y[0] / (y[1] or 1)
 
 
-def _geometry(path: Path, series: Any) -> tuple[int, tuple[int, int], bool]:
-    """The number of channels, their shape, and whether the channel axis comes last."""
-    sized = [(n, axis) for n, axis in zip(series.shape, series.axes, strict=True)]
-    shape, axes = zip(*[(n, axis) for n, axis in sized if n > 1 or axis in "YX"], strict=True)
-    if len(shape) == 2:
-        return 1, shape, False
-    if len(shape) > 3:
-        raise InputError(
-            f"{path} has the axes {''.join(axes)} of sizes {shape}. Export one focal plane and "
-            "time point, or a projection."
-        )
-    if shape[2] == 1 and axes[0] == "Q":
-        return 1, shape[:2], True
-    if axes[2] not in "YX" or (axes[0] == "Q" and 2 * shape[2] < min(shape[:2])):
-        return shape[2], shape[:2], True
-    return shape[0], shape[1:], False
-
-
 def _check_decodable(path: Path, series: Any, file_bytes: int) -> None:
     """A header can claim any size, and the memory is allocated before the pixels prove it wrong."""
     if series.nbytes > max(_LARGE_BYTES, _BEST_COMPRESSION * file_bytes):
         claim = " x ".join(f"{size:,}" for size in series.shape)
         raise damaged(path, f"it claims {claim} pixels in {file_bytes:,} bytes")
     if series.dataoffset is None:
-        piece = math.prod(series.keyframe.chunks) if _in_segments(series) else series.size
+        in_parts = in_segments(series, geometry_of(path, series))
+        piece = math.prod(series.keyframe.chunks) if in_parts else series.size
         limits.check_memory(path, piece * series.dtype.itemsize, "Save it as a tiled TIFF.")
 
 
@@ -213,37 +208,3 @@ def _other_facts(tiff: Any, count: int) -> tuple[tuple[str, ...], float | None]:
     size = _UM_PER_UNIT.get(unit, 0) / (tiff.pages.first.resolution[0] or math.inf)
     named = isinstance(names, list) and len(names) == count and all(names)
     return tuple(names) if named else (), size or None
-
-
-def _in_segments(series: Any) -> bool:
-    """Whether each page is a plane of the image, or holds all channels of it side by side."""
-    count, _, channels_last = _geometry(series.parent.filehandle.path, series)
-    interleaved = channels_last and series.keyframe.shaped[2:] == series.shape[-3:]
-    return interleaved or (not channels_last and len(series.pages) == count)
-
-
-def _read_band(tiff: Any, series: Any, position: int, start: int, stop: int) -> np.ndarray:
-    count, (rows, columns), channels_last = _geometry(tiff.filehandle.path, series)
-    samples, sample, plane = (count, position, 0) if channels_last else (1, 0, position)
-    if series.dataoffset is not None:
-        dtype, row_values = np.dtype(tiff.byteorder + series.dtype.char), columns * samples
-        tiff.filehandle.seek(
-            series.dataoffset + (plane * rows + start) * row_values * dtype.itemsize
-        )
-        values = tiff.filehandle.read_array(dtype, (stop - start) * row_values)
-        return np.ascontiguousarray(values.reshape(-1, columns, samples)[..., sample])
-    if not _in_segments(series):
-        whole = series.asarray().reshape(-1, rows, columns, samples)
-        return whole[plane, start:stop, :, sample].copy()
-    page, form = series.pages[plane], series.keyframe
-    height, across = form.chunks[0], math.ceil(columns / form.chunks[1])
-    band = np.zeros((stop - start, columns), series.dtype)
-    for index in range(start // height * across, math.ceil(stop / height) * across):
-        tiff.filehandle.seek(page.dataoffsets[index])
-        data = tiff.filehandle.read(page.databytecounts[index]) or None
-        tile, (_, _, top, left, _), _ = form.decode(data, index, jpegtables=page.jpegtables)
-        if tile is not None:
-            part = tile[0, max(start - top, 0) : stop - top, : columns - left, sample]
-            top = max(top - start, 0)
-            band[top : top + part.shape[0], left : left + part.shape[1]] = part
-    return band

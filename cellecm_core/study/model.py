@@ -61,7 +61,8 @@ class RoiImage(ABC):
         self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
     ) -> np.ndarray:
         """Part of one level, in that level's pixels. Tiled formats decode only what it covers."""
-        return self.read_rows(channels, rows.start, rows.stop)[:, :, columns]
+        start, stop, _ = rows.indices(self.shape[0])
+        return self.read_rows(channels, start, stop)[:, :, columns]
 
     @abstractmethod
     def digest(self, channels: Sequence[str]) -> str:
@@ -75,7 +76,15 @@ class ArrayImage(RoiImage):
     pixels: np.ndarray
 
     def read(self, channels: Sequence[str]) -> np.ndarray:
-        return self.pixels[[self.channels.index(name) for name in channels]]
+        return self.read_rows(channels, 0, self.shape[0])
+
+    def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
+        return self.read_window(channels, slice(start, stop), slice(None))
+
+    def read_window(
+        self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
+    ) -> np.ndarray:
+        return self.pixels[[self.channels.index(name) for name in channels], rows, columns]
 
     def digest(self, channels: Sequence[str]) -> str:
         return digest_of(self._pixels_digest, self.channels)

@@ -13,6 +13,7 @@ from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import refusal, write
 
 PIXELS = np.random.default_rng(0).integers(0, 60_000, (3, 70, 45), np.uint16)
+WINDOWS = np.sort(np.random.default_rng(0).integers(0, 75, (40, 2))).reshape(-1, 4)
 FORMS = {
     "plain": lambda path: write(path, PIXELS),
     "big-endian": lambda path: write(path, PIXELS, byteorder=">"),
@@ -39,6 +40,10 @@ def test_any_tiff_form_reads_whole_and_in_bands(tmp_path, form):
     for start, stop in ((0, 1), (15, 17), (16, 48), (60, 99)):
         band = image.read_rows(["Channel 3", "Channel 1"], start, stop)
         assert np.array_equal(band, PIXELS[[2, 0], start:stop])
+    assert image.level_shapes == ((70, 45),)
+    for top, bottom, left, right in WINDOWS:
+        window = image.read_window(["Channel 2"], slice(top, bottom), slice(left, right))
+        assert np.array_equal(window, PIXELS[1:2, top:bottom, left:right])
 
 
 def test_a_band_decodes_only_its_own_tiles(tmp_path):
@@ -51,6 +56,48 @@ def test_a_band_decodes_only_its_own_tiles(tmp_path):
     image = load_study(tmp_path, pixel_size_um=1).images["a"]
     assert image.band_rows == 16
     assert np.array_equal(image.read_rows(["Channel 1"], 16, 70), PIXELS[:1, 16:])
+    beside = image.read_window(["Channel 1"], slice(0, 9), slice(32, None))
+    assert np.array_equal(beside, PIXELS[:1, :9, 32:])
+
+
+def test_a_window_shows_the_file_as_it_is_now(tmp_path):
+    path = FORMS["tiles"](tmp_path / "images" / "a.tiff")
+    image = load_study(tmp_path, pixel_size_um=1).images["a"]
+    corner = ["Channel 1"], slice(0, 5), slice(0, 5)
+    assert np.array_equal(image.read_window(*corner), PIXELS[:1, :5, :5])
+    write(path, PIXELS // 2, compression="zlib", tile=(16, 16))
+    assert np.array_equal(image.read_window(*corner), PIXELS[:1, :5, :5] // 2)
+
+
+def write_ome_pyramid(path, levels):
+    with tifffile.TiffWriter(path, ome=True) as tiff:
+        form = {"photometric": "minisblack", "tile": (16, 16), "compression": "zlib"}
+        tiff.write(levels[0], subifds=len(levels) - 1, metadata={"axes": "CYX"}, **form)
+        for level in levels[1:]:
+            tiff.write(level, subfiletype=1, **form)
+
+
+def write_qptiff(path, levels):
+    """The scanner's order: the channels, a thumbnail, and then the channels of each level."""
+    note = "<PerkinElmer-QPI-ImageDescription><Name>C{}</Name></PerkinElmer-QPI-ImageDescription>"
+    form = {"software": "PerkinElmer-QPI", "metadata": None, "compression": "lzw"}
+    with tifffile.TiffWriter(path) as tiff:
+        for depth, level in enumerate(levels):
+            for number, plane in enumerate(level):
+                tiff.write(plane, description=note.format(number), tile=(16, 16), **form)
+            if depth == 0:
+                tiff.write(np.zeros((7, 5, 3), np.uint8), description=note.format(""), **form)
+
+
+@pytest.mark.parametrize("write_pyramid", [write_ome_pyramid, write_qptiff])
+def test_a_pyramid_is_read_by_window_at_each_level(tmp_path, write_pyramid):
+    levels = [PIXELS[:, :68, :44], PIXELS[:, :68:2, :44:2] // 2, PIXELS[:, :68:4, :44:4] // 3]
+    write_pyramid(tmp_path / "slide.tif", levels)
+    image = load_study(tmp_path, pixel_size_um=1).images["slide"]
+    assert image.level_shapes == ((68, 44), (34, 22), (17, 11))
+    for depth, level in enumerate(levels):
+        window = image.read_window(image.channels[::-1], slice(5, 30), slice(9, 20), depth)
+        assert np.array_equal(window, level[::-1, 5:30, 9:20])
 
 
 def test_ome_names_size_and_pyramid(tmp_path):

@@ -191,7 +191,7 @@ def test_damage_found_only_when_decoding_names_the_file(cohort):
     with pytest.raises(InputError, match=r"002\.tiff is truncated, damaged.*Copy or export"):
         study.images["002"].read(["Collagen"])
     path.unlink()
-    with pytest.raises(InputError, match=r"002\.tiff cannot be read.*Put it back"):
+    with pytest.raises(InputError, match=r"002\.tiff cannot be read.*Put the file back"):
         study.images["002"].read(["Collagen"])
 
 
