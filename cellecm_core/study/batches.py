@@ -6,9 +6,12 @@ from cellecm_core.study.model import Study
 
 
 def staining_units(study: Study) -> dict[str, str]:
-    """By ROI, a key for its batch. An ROI without one is a unit of its own."""
+    """By ROI, a key for its batch. An ROI without one is a unit of its own, with all its parts."""
     batch = study.design.column(study.choices.batch).texts if study.choices.batch else {}
-    return {roi: f"batch {batch[roi]}" if batch.get(roi) else f"ROI {roi}" for roi in study.rois}
+    return {
+        roi: f"batch {batch[roi]}" if batch.get(roi) else f"ROI {study.parents.get(roi, roi)}"
+        for roi in study.rois
+    }
 
 
 def read_batches(study: Study, settings: Settings) -> dict[str, str]:

@@ -6,6 +6,9 @@ from pydantic import field_validator
 
 from cellecm_core.engine.settings import Settings, setting
 
+# The column of the sheet that says which class each part is of, where regions are compared.
+REGION_COLUMN = "region class"
+
 
 class DesignSettings(Settings):
     section = "design"
@@ -16,6 +19,15 @@ class DesignSettings(Settings):
         "Keeps those ROIs; also with !=, < and >. May be repeated.",
         metavar="COLUMN=A,B",
         repeated=True,
+    )
+    region: tuple[str, ...] = setting(
+        (), "Regions", "Keeps only what lies in regions of these classes.", metavar="CLASS"
+    )
+    compare_regions: tuple[str, ...] = setting(
+        (),
+        "Compare regions",
+        "Compares these classes of regions within each subject, against the first.",
+        metavar="A,B",
     )
     by: str = setting(
         "",
@@ -52,10 +64,10 @@ class DesignSettings(Settings):
         metavar="NAME=A,B",
     )
 
-    @field_validator("where", mode="before")
+    @field_validator("where", "region", "compare_regions", mode="before")
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str) else value
+        return (value,) * bool(value) if isinstance(value, str) else value
 
     @field_validator("group", mode="before")
     @classmethod

@@ -18,7 +18,7 @@ import pandas as pd
 from cachetools import LRUCache, cached
 
 from cellecm_core.engine.digests import array_digest, digest_of, table_digest
-from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.settings import Settings, leaves
 from cellecm_core.study.choices import DesignSettings
@@ -27,6 +27,9 @@ from cellecm_core.study.columns import ColumnChoice
 from cellecm_core.study.design import Design
 from cellecm_core.study.filters import passing_rows
 from cellecm_core.study.names import find_name, known_name, natural_key
+from cellecm_core.study.outline import Outline
+from cellecm_core.study.regions import Placement, Region
+from cellecm_core.study.subsets import split_by_class, with_rows, within_classes
 
 CELL_COLUMNS = ("roi", "cell_id", "x_um", "y_um", "cell_type")
 UNTYPED = "Cell"
@@ -110,6 +113,9 @@ class Study:
     source_rows: each cell's row in the cell table as it was read, if it came from one.
     known_names: (kind, name) of ROIs and subjects that may since have been left out, for codes.
     all_types: the cell types before the cohort filter, so that they keep their colours.
+    regions: of each ROI that has any. `placements` says where an ROI lies on its slide.
+    kept: the part that is analysed, of each ROI that regions have narrowed. `cells` has no others.
+    parents: where regions are compared, the ROI that each is a part of.
     """
 
     name: str
@@ -128,6 +134,10 @@ class Study:
     all_types: tuple[str, ...] = ()
     reading: dict[str, str] = field(default_factory=dict)
     known_names: tuple[tuple[str, str], ...] = ()
+    regions: dict[str, tuple[Region, ...]] = field(default_factory=dict)
+    placements: dict[str, Placement] = field(default_factory=dict)
+    kept: dict[str, Outline] = field(default_factory=dict)
+    parents: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def assemble(
@@ -236,6 +246,14 @@ class Study:
         """This study under other `DesignSettings`. A filter narrows an earlier one."""
         chosen = self.choices.but(**choices)
         chosen = chosen.but(where=tuple(dict.fromkeys([*self.choices.where, *chosen.where])))
+        for name in ("region", "compare_regions"):
+            if earlier := getattr(self.choices, name):
+                if getattr(chosen, name) not in (earlier, ()):
+                    raise InputError(
+                        f"This study is already cut to the regions of {listing(earlier)}. Choose "
+                        "others from the whole study."
+                    )
+                chosen = chosen.but(**{name: earlier})
         return self if chosen == self.choices else _under(self, chosen)
 
     def bind(
@@ -289,7 +307,12 @@ class Study:
 
     def digests(self) -> dict[str, str]:
         """Of every part, as run records and model cards state them."""
-        return {part: self.digest(part) for part in STUDY_PARTS}
+        regions = {"regions": self.kept_digest} if self.kept else {}
+        return {part: self.digest(part) for part in STUDY_PARTS} | regions
+
+    @cached_property
+    def kept_digest(self) -> str:
+        return digest_of(sorted((roi, own.digest) for roi, own in self.kept.items()))
 
     @cached_property
     def tissue_digest(self) -> str:
@@ -339,11 +362,16 @@ class Study:
 
 @cached(LRUCache(4), key=lambda study, choices: (study, repr(choices)), lock=threading.Lock())
 def _under(study: Study, choices: DesignSettings) -> Study:
+    chosen = study
     if added := choices.where[len(study.choices.where) :]:
         passing, sentence = passing_rows(study.design, added)
-        chosen = replace(
-            _with_rows(study, passing), choices=choices, notes=(*study.notes, sentence)
-        )
+        chosen = replace(with_rows(study, passing), notes=(*study.notes, sentence))
+    if choices.region != study.choices.region:
+        chosen = within_classes(chosen, choices.region)
+    if choices.compare_regions != study.choices.compare_regions:
+        chosen = split_by_class(chosen, choices.compare_regions)
+    if chosen is not study:
+        chosen = replace(chosen, choices=choices)
     else:
         _ = study.tissue_digest  # Computed once, for all that share these cells.
         chosen = copy.copy(study)
@@ -352,34 +380,8 @@ def _under(study: Study, choices: DesignSettings) -> Study:
             vars(chosen).pop(stale, None)
     for name in filter(None, [choices.by, choices.batch, choices.pairing, *choices.covariates]):
         chosen.design.name(name)  # A mistyped name fails before any long work.
-    _ = chosen.type_groups
+    _ = chosen.type_groups, choices.compare_regions and chosen.design.by
     return chosen
-
-
-def _with_rows(study: Study, passing: pd.Series) -> Study:
-    """Only the ROIs, and the unused rows of the sheet, that pass."""
-    samples, unused = (
-        sheet[passing[sheet.index]] for sheet in (study.samples, study.unused_samples)
-    )
-    cells = study.cells[study.cells["roi"].isin(samples.index)].reset_index(drop=True)
-    cells["roi"] = cells["roi"].cat.set_categories(samples.index.tolist())
-    cells["cell_type"] = cells["cell_type"].cat.remove_unused_categories()
-    images, masks = (
-        {roi: one for roi, one in files.items() if roi in samples.index}
-        for files in (study.images, study.masks)
-    )
-    return replace(
-        study,
-        cells=cells,
-        samples=samples,
-        unused_samples=unused,
-        images=images,
-        masks=masks,
-        immune_types=tuple(t for t in study.immune_types if t in cells["cell_type"].cat.categories),
-        source_rows=None,
-        all_types=study.all_types or study.cell_types,
-        known_names=study.names,
-    )
 
 
 def _text_categories(values: pd.Series) -> pd.Categorical:

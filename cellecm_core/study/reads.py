@@ -12,11 +12,16 @@ Digests = dict[str, str]
 
 def cells(study: Study, settings: Settings) -> Digests:
     """The ROIs and their extents, and each cell's place and type."""
-    return {"cells": study.tissue_digest}
+    return {"cells": study.tissue_digest} | regions(study)
 
 
 def ecm_images(study: Study, settings: Settings) -> Digests:
-    return {"ECM images": study.digest("images")}
+    return {"ECM images": study.digest("images")} | regions(study)
+
+
+def regions(study: Study) -> Digests:
+    """What they leave of each ROI. One that is merely drawn changes no result."""
+    return {"regions": study.kept_digest} if study.kept else {}
 
 
 def subjects(study: Study, settings: Settings) -> Digests:
@@ -55,7 +60,7 @@ def cell_columns(study: Study, names: Iterable[str]) -> Digests:
 
 def channels(study: Study, names: Iterable[str]) -> Digests:
     wanted = set(names)
-    return {"images": _images_digest(study.images, wanted)}
+    return {"images": _images_digest(study.images, wanted)} | regions(study)
 
 
 def masks(study: Study, settings: Settings) -> Digests:

@@ -1,0 +1,175 @@
+"""A study narrowed to some of its ROIs, or to parts of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cellecm_core.engine.errors import InputError, counted, listing
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.study.choices import REGION_COLUMN
+from cellecm_core.study.columns import ColumnChoice
+from cellecm_core.study.names import known_name, natural_key
+from cellecm_core.study.outline import Outline
+from cellecm_core.study.regions import classes_of, without_overlaps
+
+if TYPE_CHECKING:
+    from cellecm_core.study.model import Study
+
+_UM2_PER_MM2 = 1e6
+
+
+class _Part(NamedTuple):
+    """What is kept of an ROI; None for all of it."""
+
+    roi: str
+    outline: Outline | None
+
+
+def with_rows(study: "Study", passing: pd.Series) -> "Study":
+    """Only the ROIs, and the unused rows of the sheet, that pass."""
+    parts = {roi: _Part(roi, None) for roi in study.rois if passing[roi]}
+    unused = study.unused_samples
+    return replace(_cut(study, parts), unused_samples=unused[passing[unused.index]])
+
+
+def without_left_out(study: "Study") -> "Study":
+    """Without the regions that are marked as left out."""
+    marked = {roi: [one for one in own if one.is_left_out] for roi, own in study.regions.items()}
+    if not any(marked.values()):
+        return study
+    parts, lost_um2 = {}, 0.0
+    for roi in study.rois:
+        parts[roi] = _Part(roi, None)
+        if marked.get(roi):
+            before = _analysed(study, roi)
+            after = before - Outline.union(one.outline for one in marked[roi])
+            parts[roi], lost_um2 = _Part(roi, after), lost_um2 + before.area - after.area
+    emptied = [roi for roi, (_, own) in parts.items() if own is not None and not own.area]
+    if len(emptied) == len(parts):
+        raise InputError("The regions that are left out cover everything. Put one back.")
+    cut = _cut(study, {roi: part for roi, part in parts.items() if roi not in emptied})
+    regions = [one for own in marked.values() for one in own]
+    kinds = listing(sorted({one.kind for one in regions}, key=natural_key))
+    said = (
+        f"{counted(len(regions), 'region')} ({kinds}) in "
+        f"{counted(sum(map(bool, marked.values())), 'ROI')}, with "
+        f"{lost_um2 / _UM2_PER_MM2:.3g} mm² and "
+        f"{counted(len(study.cells) - len(cut.cells), 'cell')}"
+    )
+    notes = [f"Left out whole by a region: {listing(emptied)}."] * bool(emptied)
+    reading = study.reading | {"Regions left out": said}
+    return replace(cut, reading=reading, notes=(*study.notes, *notes))
+
+
+def within_classes(study: "Study", typed: Sequence[str]) -> "Study":
+    """Only what lies in regions of those classes."""
+    kinds, parts = _classes(study, typed), {}
+    for roi in study.rois:
+        if own := [one.outline for one in study.regions.get(roi, ()) if one.kind in kinds]:
+            parts[roi] = _Part(roi, _analysed(study, roi) & Outline.union(own))
+    return _noted(study, _cut(study, _with_area(parts, kinds)), f"Regions of {listing(kinds)}")
+
+
+def split_by_class(study: "Study", typed: Sequence[str]) -> "Study":
+    """Each ROI as one ROI for each of those classes, with a column that says which."""
+    if len(kinds := _classes(study, typed)) < 2:
+        raise InputError("Comparing regions takes two classes or more, such as Tumor and Stroma.")
+    parts, kind_of = {}, {}
+    for roi in study.rois:
+        regions = without_overlaps(one for one in study.regions.get(roi, ()) if one.kind in kinds)
+        for kind in kinds:
+            if own := [one.outline for one in regions if one.kind == kind]:
+                name = f"{roi} · {kind}"
+                parts[name] = _Part(roi, _analysed(study, roi) & Outline.union(own))
+                kind_of[name] = kind
+    parts = _with_area(parts, kinds)
+    cut = _cut(study, {name: parts[name] for name in sorted(parts, key=natural_key)})
+    samples = cut.samples.drop(columns=REGION_COLUMN, errors="ignore")
+    samples.insert(1, REGION_COLUMN, samples.index.map(kind_of))
+    choice = ColumnChoice(kind="category", missing=(), order=tuple(kinds))
+    cut = replace(
+        cut,
+        samples=samples,
+        column_choices=study.column_choices | {REGION_COLUMN: choice},
+        parents={name: part.roi for name, part in parts.items()},
+    )
+    return _noted(study, cut, f"Regions of {listing(kinds)}, each class apart")
+
+
+def _classes(study: "Study", typed: Sequence[str]) -> list[str]:
+    if not (known := classes_of(study.regions)):
+        raise InputError(
+            f"These ROIs have no regions, and so none of {listing(typed)}. Draw them under Regions "
+            "on the Data page, or add QuPath's export as regions/<roi>.geojson."
+        )
+    return list(dict.fromkeys(known_name(name, known, "class of regions") for name in typed))
+
+
+def _analysed(study: "Study", roi: str) -> Outline:
+    return study.kept.get(roi) or Outline.around(study.bounds_um(roi))
+
+
+def _with_area(parts: Mapping[str, _Part], kinds: Sequence[str]) -> dict[str, _Part]:
+    if not (kept := {name: one for name, one in parts.items() if one.outline and one.outline.area}):
+        raise InputError(
+            f"Nothing lies in the regions of {listing(kinds)}: they are off the images, or within "
+            "regions that are left out."
+        )
+    return kept
+
+
+def _noted(study: "Study", cut: "Study", what: str) -> "Study":
+    rois = len({cut.parents.get(roi, roi) for roi in cut.rois})
+    sentence = (
+        f"{what}: {len(cut.cells):,} of {counted(len(study.cells), 'cell')} are analysed, in "
+        f"{rois:,} of {counted(len(study.rois), 'ROI')}."
+    )
+    return replace(cut, notes=(*study.notes, sentence))
+
+
+def _cut(study: "Study", parts: Mapping[str, _Part]) -> "Study":
+    """An ROI for each part, under its name."""
+    taken = np.zeros(len(study.cells), bool)
+
+    def inside(part: _Part) -> np.ndarray:
+        own = study.cell_rows(part.roi)
+        rows = np.arange(own.start, own.stop)
+        return rows[part.outline.holds(study.cell_xy_um(part.roi))] if part.outline else rows
+
+    chosen = []
+    for rows in map_tasks(inside, parts.values()):
+        chosen.append(rows[~taken[rows]])  # A cell on the line between two parts counts once.
+        taken[rows] = True
+    rows, names = np.concatenate(chosen), list(parts)
+    cells = study.cells.take(rows).reset_index(drop=True)
+    codes = np.repeat(np.arange(len(names)), list(map(len, chosen)))
+    cells["roi"] = pd.Categorical.from_codes(codes, names)
+    cells["cell_type"] = cells["cell_type"].cat.remove_unused_categories()
+    samples = study.samples.loc[[part.roi for part in parts.values()]]
+
+    def renamed(by_roi: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: by_roi[part.roi] for name, part in parts.items() if part.roi in by_roi}
+
+    # Files keep their order, which is part of their digest.
+    def files(by_roi: Mapping[str, Any]) -> dict[str, Any]:
+        return {roi: by_roi[roi] for roi in by_roi if roi in parts} | renamed(by_roi)
+
+    outlines = {name: part.outline for name, part in parts.items() if part.outline}
+    return replace(
+        study,
+        cells=cells,
+        samples=samples.set_axis(pd.Index(names, name="roi")),
+        images=files(study.images),
+        masks=files(study.masks),
+        regions=renamed(study.regions),
+        placements=renamed(study.placements),
+        parents=renamed(study.parents),
+        kept=renamed(study.kept) | outlines,
+        immune_types=tuple(t for t in study.immune_types if t in cells["cell_type"].cat.categories),
+        source_rows=None if study.source_rows is None else study.source_rows[rows],
+        all_types=study.all_types or study.cell_types,
+        known_names=study.names,
+    )
