@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
+from functools import partial
+from itertools import groupby
 from typing import Any, TypeVar
 
 from cellecm_core.engine.progress import stage
@@ -29,19 +31,25 @@ def map_tasks(
     stage_name: str = "",
     *,
     remote: bool = False,
+    alone: Sequence[bool] = (),
+    then: Callable[[Result], Any] = lambda result: result,
 ) -> list[Result]:
     """Results in the order of `items`, computed in threads. A stage name shows progress.
 
     Tasks gain from threads where they release the GIL: NumPy, torch and `nogil` numba kernels.
     `remote` tasks go to the Dask cluster if there is one. They must be worth the journey, hold
     nothing that cannot be pickled, and have no effect but their result.
+
+    alone: for each item, whether it needs too much memory to run beside another on this machine.
+        The maps inside it then have all the threads.
+    then: applied here to each result as it arrives, to put a large one away.
     """
     tasks = list(items)
-    runner = (remote and _cluster.get()) or _in_threads
+    runner = (remote and _cluster.get()) or partial(_taking_turns, alone or [False] * len(tasks))
     counted = stage(stage_name, len(tasks)) if stage_name else nullcontext(lambda: None)
     results = []
     with counted as advance:
-        for result in runner(function, tasks):
+        for result in map(then, runner(function, tasks)):
             results.append(result)
             advance()
     return results
@@ -60,6 +68,14 @@ def tasks_sent_to(runner: Runner) -> Iterator[None]:
         yield
     finally:
         _cluster.reset(token)
+
+
+def _taking_turns(
+    alone: Sequence[bool], function: Callable[[Item], Result], tasks: Sequence[Item]
+) -> Iterator[Result]:
+    for is_alone, run in groupby(zip(alone, tasks, strict=True), lambda pair: pair[0]):
+        own = [task for _, task in run]
+        yield from map(function, own) if is_alone else _in_threads(function, own)
 
 
 def _in_threads(function: Callable[[Item], Result], tasks: Sequence[Item]) -> Iterator[Result]:

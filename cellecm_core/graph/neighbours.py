@@ -9,6 +9,10 @@ import math
 import numba
 import numpy as np
 
+from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.graph.tiles import row_range
+
+BAND_POINTS = 200_000
 # Squared distances are compared in units of 2^-20 µm², so that rounding errors do not split the
 # ties of a lattice or exclude a point at exactly the longest distance.
 _UNITS_PER_UM2 = 2.0**20
@@ -20,11 +24,39 @@ def nearest(
 ) -> np.ndarray:
     """(query, k) indices into `points`, nearest first, padded with -1. `dmax_um` is inclusive.
 
-    With `points=None` the queries search among themselves, and none finds itself.
+    With `points=None` the queries search among themselves, and none finds itself. Many points that
+    are sorted by y are searched band by band, each with a margin of `dmax_um`.
     """
     targets = queries if points is None else points
+    found = np.full((len(queries), k), -1, np.int32)
+    most = max(len(queries), len(targets))
+    if not (most > BAND_POINTS and dmax_um < math.inf and _by_y(queries) and _by_y(targets)):
+        _fill(found, queries, targets, dmax_um, 0 if points is None else -len(queries))
+        return found
+    size = math.ceil(len(queries) * BAND_POINTS / most) or 1
+
+    def fill(start: int) -> None:
+        own, band = queries[start : start + size], found[start : start + size]
+        first, stop = row_range(targets, own[0, 1] - dmax_um - 1, own[-1, 1] + dmax_um + 1)
+        itself = start - first if points is None else -len(own)
+        _fill(band, own, targets[first:stop], dmax_um, itself)
+        np.add(band, first, out=band, where=band >= 0)
+
+    map_tasks(fill, range(0, len(queries), size))
+    return found
+
+
+def _by_y(xy: np.ndarray) -> bool:
+    return bool((xy[1:, 1] >= xy[:-1, 1]).all())
+
+
+def _fill(
+    found: np.ndarray, queries: np.ndarray, targets: np.ndarray, dmax_um: float, itself: int
+) -> None:
+    """A query never finds the target whose index is its own plus `itself`."""
     if not len(queries) or not len(targets):
-        return np.full((len(queries), k), -1, np.int32)
+        return
+    k = found.shape[1]
     queries, targets = (np.ascontiguousarray(xy, dtype=np.float64) for xy in (queries, targets))
     x, y = targets.T
     left, top, width, height = x.min(), y.min(), np.ptp(x), np.ptp(y)
@@ -34,20 +66,17 @@ def nearest(
     bucket = ((y - top) / side).astype(np.int64) * columns + ((x - left) / side).astype(np.int64)
     order = np.argsort(bucket, kind="stable").astype(np.int32)
     starts = np.concatenate([[0], np.cumsum(np.bincount(bucket, minlength=rows * columns))])
-    found = np.full((len(queries), k), -1, np.int32)
     limit = round(min(dmax_um, _FARTHEST_UM) ** 2 * _UNITS_PER_UM2)
     grid = (float(left), float(top), float(side), columns, rows)
     sorted_points, scratch = targets[order], np.empty(k, np.int64)
-    _search(
-        queries.copy(), sorted_points, order, starts, grid, limit, points is None, found, scratch
-    )
-    return found
+    _search(queries.copy(), sorted_points, order, starts, grid, limit, itself, found, scratch)
 
 
 def mutual_union(found: np.ndarray) -> np.ndarray:
     """(edge, 2) pairs, lower index first, each once, from a search of points among themselves."""
     pairs = np.empty((found.size, 2), np.int32)
-    return pairs[: _union(found, pairs)].copy()
+    pairs.resize((_union(found, pairs), 2), refcheck=False)  # Shrinks without a copy.
+    return pairs
 
 
 @numba.njit(nogil=True, cache=True)
@@ -58,7 +87,7 @@ def _search(
     starts: np.ndarray,
     grid: tuple[float, float, float, int, int],
     limit: int,
-    skip_self: bool,
+    itself: int,
     found: np.ndarray,
     best: np.ndarray,
 ) -> None:
@@ -81,7 +110,7 @@ def _search(
                         squared = (points[slot, 0] - x) ** 2 + (points[slot, 1] - y) ** 2
                         distance = int(min(squared * _UNITS_PER_UM2 + 0.5, 9e18))
                         point = order[slot]
-                        if distance > worst or (skip_self and point == query):
+                        if distance > worst or point == query + itself:
                             continue
                         place = count
                         while place > 0 and (

@@ -5,21 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
 
 from cellecm_core.engine.parallel import map_tasks
-from cellecm_core.graph.build import build_graphs, clusters_if_any, roi_graph
+from cellecm_core.graph.build import TileGraph, build_graphs, clusters_if_any, roi_graph, tile_graph
 from cellecm_core.graph.clusters import EcmClusters
-from cellecm_core.graph.limits import check_roi_size
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.tiles import Tile, is_slide, map_rois
 from cellecm_core.study import Study
 
 R = TypeVar("R")
-
-MOST_NODES = 3_000_000
-
-
-def check_size(study: Study, settings: GraphSettings) -> None:
-    """Refuses a whole slide before any image is read."""
-    check_roi_size(study, settings, MOST_NODES, "This analysis")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +26,6 @@ class RoiGraphs:
 
     @classmethod
     def of(cls, study: Study, settings: GraphSettings) -> Self:
-        check_size(study, settings)
         cohort = build_graphs.cached(study, settings)
         return cls(study, clusters_if_any(study, settings), settings, cohort.rois if cohort else {})
 
@@ -43,6 +35,9 @@ class RoiGraphs:
 
     def graph(self, roi: str) -> RoiGraph:
         return self.built.get(roi) or roi_graph(self.study, roi, self.clusters, self.settings)
+
+    def tile(self, roi: str, tile: Tile, hops: int = 1) -> TileGraph:
+        return tile_graph(self.study, roi, self.clusters, self.settings, tile, hops)
 
     def sparing(self, *distances: str) -> Self:
         """Saves time for work that ignores the edges which these Dmax settings bound."""
@@ -54,11 +49,11 @@ class RoiGraphs:
         """Over `rois`, or else all."""
         rois = rois or self.study.rois
         if self.built:
-            return map_tasks(work, [self.built[roi] for roi in rois], stage_name, remote=True)
-        return map_tasks(lambda roi: work(self.graph(roi)), rois, stage_name, remote=True)
+            graphs, alone = [self.built[r] for r in rois], [is_slide(self.study, r) for r in rois]
+            return map_tasks(work, graphs, stage_name, remote=True, alone=alone)
+        return map_rois(self.study, lambda r: work(self.graph(r)), stage_name, rois, remote=True)
 
 
 def node_count(study: Study, settings: GraphSettings) -> int:
-    check_size(study, settings)
     clusters = clusters_if_any(study, settings)
     return len(study.cells) + (int(clusters.patch_counts()[1:].sum()) if clusters else 0)

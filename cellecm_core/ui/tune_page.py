@@ -15,7 +15,6 @@ from cellecm_core.analyses.tuning.settings import SearchSettings
 from cellecm_core.analyses.tuning.tune import Tuning, check_tunable
 from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.build import clusters_if_any
-from cellecm_core.graph.roi_graphs import check_size
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study import Study
 from cellecm_core.ui import analysis_controls as shared
@@ -47,7 +46,6 @@ def silhouette_section(study: Study, settings: GraphSettings) -> None:
 
 
 def search_section(study: Study, settings: GraphSettings) -> Tuning | None:
-    check_size(study, settings)
     try:
         check_tunable(study)
     except InputError as error:

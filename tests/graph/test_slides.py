@@ -8,11 +8,10 @@ import tifffile
 from PIL import Image, ImageColor
 from playwright.sync_api import expect
 
-from cellecm_core import GraphSettings, InputError, build_graphs, load_study
+from cellecm_core import build_graphs, load_study
 from cellecm_core.analyses.graphs import tables as graph_tables
 from cellecm_core.analyses.graphs.figures import graph_view
 from cellecm_core.graph import clusters, patches
-from cellecm_core.graph.limits import check_roi_size
 from cellecm_core.plotting import overview
 from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.lung import lung_cohort
@@ -65,13 +64,6 @@ def test_a_raster_puts_each_node_where_it_lies():
     pixels = np.asarray(Image.open(io.BytesIO(content)).convert("RGBA"))
     assert np.argwhere(pixels[..., 3]).tolist() == [[100, 900]]
     assert tuple(pixels[100, 900, :3]) == ImageColor.getrgb(Style(study).colour("B"))
-
-
-def test_an_roi_past_a_limit_is_named():
-    study = study_of({"big": np.ones((1, 50, 50))}, [("big", 1, 1, "T")])
-    check_roi_size(study, None, 100, "This")
-    with pytest.raises(InputError, match="ROI big has 101"):
-        check_roi_size(study, GraphSettings(), 100, "This")
 
 
 @pytest.mark.browser

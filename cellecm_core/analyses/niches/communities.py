@@ -11,7 +11,7 @@ from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.limits import check_roi_size
 from cellecm_core.graph.model import RoiGraph
-from cellecm_core.graph.roi_graphs import RoiGraphs, check_size
+from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.stats.kmeans import fit_centres, nearest_centre
 from cellecm_core.study import Study
 
@@ -24,7 +24,6 @@ def check_niche_size(study: Study, settings: CommunitySettings) -> None:
     """Refuses a whole slide before any image is read."""
     if most := _MOST_NODES.get(settings.clustering):
         check_roi_size(study, settings.graphs, most, f"Clustering by {settings.clustering}")
-    check_size(study, settings.graphs)
 
 
 @step(version=1, needs=(build_graphs,))
