@@ -14,7 +14,7 @@ from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.errors import listing
 from cellecm_core.engine.settings import Settings, setting
 from cellecm_core.study import values
-from cellecm_core.study.names import natural_key, tidy
+from cellecm_core.study.names import natural_key, spaced, tidy
 from cellecm_core.study.values import canonical, read_date
 
 Kind = Literal["category", "number", "date"]
@@ -181,7 +181,7 @@ def _ordered(levels: list[str]) -> tuple[str, ...]:
         return tuple(sorted(levels, key=lambda one: (values.number_of(one), _side(one))))
 
     def rank(level: str) -> tuple[bool, bool, object]:
-        words = re.sub(r"[\W_]+", " ", level.casefold()).strip()
+        words = spaced(level)
         is_control = level == "-" or bool(_CONTROL.fullmatch(words))
         return not is_control, not _CONTROL.search(words), natural_key(level)
 

@@ -10,8 +10,8 @@ from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.study.columns import MOST_LEVELS, Column, ColumnChoice
 from cellecm_core.study.names import find_name, natural_key
+from cellecm_core.study.suggestions import question_rank
 
-_USUAL_CONDITIONS = ("condition", "group", "treatment", "diagnosis")
 _IDENTIFIERS = ("roi", "subject")
 
 
@@ -70,12 +70,7 @@ class Design:
             c.name for c in columns if 2 <= len(c.levels) <= most and not c.texts.equals(subject)
         ]
         nuisances = {find_name(one, names) for one in (self.choices.batch, self.choices.pairing)}
-        return tuple(
-            sorted(
-                names,
-                key=lambda name: (name in nuisances, name.casefold() not in _USUAL_CONDITIONS),
-            )
-        )
+        return tuple(sorted(names, key=lambda name: (name in nuisances, question_rank(name))))
 
     @cached_property
     def by(self) -> str:

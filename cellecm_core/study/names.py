@@ -26,6 +26,11 @@ def simple(name: str) -> str:
     return re.sub(r"[\W_]+", "", tidy(name).casefold().replace("\u03bc", "u"))
 
 
+def spaced(name: str) -> str:
+    """Lower-case words with single spaces between them, for rules that look for whole words."""
+    return re.sub(r"[\W_]+", " ", name.casefold()).strip()
+
+
 def natural_key(text: str) -> tuple[list[str | int], str]:
     """Sort key that puts ROI 2 before ROI 10."""
     parts = re.split(r"(\d+)", text.casefold())

@@ -246,3 +246,20 @@ def test_the_choices_on_one_page_hold_on_all(save, small_lung_folder):
     assert "control against allergic" in text_of(page)
     assert "--where 'roi!=A1-1'" in page.code[-2].value
     assert "allergic (3 subjects, 3 ROIs), control" in text_of(open_page("classify", saved))
+
+
+@pytest.mark.parametrize(
+    ("columns", "compared"),
+    [
+        (["tma", "immune_pattern"], "immune_pattern"),
+        (["Slide ID", "run2", "fold", "Sex", "OS_Censor", "stage"], "stage"),
+        (["tissue", "treatment_arm"], "treatment_arm"),
+        (["staining group", "age_group", "response", "Group"], "Group"),
+        (["batch", "sex"], "sex"),
+        (["plate", "platelets"], "platelets"),
+    ],
+)
+def test_the_default_comparison_is_a_question_and_not_a_batch(columns, compared):
+    study = cohort_of(**{name: list("aabb") for name in columns}, months=1)
+    assert study.design.by == compared
+    assert set(study.design.groupings) == set(columns)

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from cellecm_core.study.names import spaced
+
 
 class Signature(NamedTuple):
     """A cell fits if it has all the positive markers and none of the negative ones."""
@@ -89,7 +91,7 @@ def propose_signatures(markers: Sequence[str]) -> list[Signature]:
 
 
 def _playing(role: str, markers: Sequence[str]) -> str:
-    words = {name: re.sub(r"[\W_]+", " ", name.casefold()) for name in markers}
+    words = {name: spaced(name) for name in markers}
     for pattern in _ROLES[role].split(","):
         for name, text in words.items():
             if re.search(rf"\b({pattern})\b", text):

@@ -1,7 +1,5 @@
 """Where staining cannot be told from biology."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
@@ -12,9 +10,9 @@ from cellecm_core.engine.settings import Settings
 from cellecm_core.graph.clusters import ecm_clusters
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
+from cellecm_core.study.suggestions import sounds_like_batch
 
 _LEAST_FOLD = 1.2
-_BATCH_NAME = re.compile(r"batch|stain|slide|\brun|^tma$|plate", re.IGNORECASE)
 
 
 def matrix_notes(study: Study, settings: Settings) -> list[str]:
@@ -63,7 +61,7 @@ def batch_columns(study: Study) -> list[str]:
     """The chosen batch column, or else those that are named like one."""
     if study.choices.batch:
         return [study.design.name(study.choices.batch)]
-    named = [name for name in study.design.names if _BATCH_NAME.search(name.replace("_", " "))]
+    named = [name for name in study.design.names if sounds_like_batch(name)]
     return [name for name in named if 1 < len(study.design.column(name).levels) < len(study.rois)]
 
 
