@@ -22,6 +22,7 @@ from cellecm_core.engine.settings import Settings
 
 FORMAT_VERSION = 1
 _MANIFEST = "manifest.json"
+_LONG_ROWS = 1_000_000
 
 
 class UnreadableArchiveError(Exception):
@@ -67,6 +68,9 @@ def _encode(value: Any, archive: zipfile.ZipFile) -> Any:
         with archive.open(name, "w", force_zip64=True) as file:
             np.save(file, value, allow_pickle=False)
         return {"array": name}
+    if isinstance(value, pd.DataFrame) and len(value) > _LONG_ROWS and value.shape[1] > 1:
+        # Converting a long table in one piece would double the memory that it takes.
+        return {"columns": [_encode(own.to_frame(), archive) for _, own in value.items()]}
     if isinstance(value, pd.DataFrame):
         name = f"{len(archive.filelist)}.arrow"
         table = pa.Table.from_pandas(value)
@@ -104,6 +108,8 @@ def _decode(node: Any, archive: zipfile.ZipFile) -> Any:
             return array
         case {"table": name}:
             return pa.ipc.open_stream(archive.read(name)).read_pandas()
+        case {"columns": columns}:
+            return pd.concat(_decode(columns, archive), axis=1, copy=False)
         case {"path": text}:
             return Path(text)
         case {"settings": name, "fields": fields} if issubclass(import_own(name), Settings):

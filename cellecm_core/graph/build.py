@@ -1,6 +1,7 @@
 """Joining cells and ECM patches with the three kinds of edge."""
 
 import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from cellecm_core.graph.model import CohortGraph, EdgeKind, RoiGraph
 from cellecm_core.graph.neighbours import mutual_union, nearest
 from cellecm_core.graph.patches import Lattice
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.graph.tiles import EVERYWHERE, Tile, map_rois
+from cellecm_core.graph.tiles import EVERYWHERE, Tile, is_slide, map_rois
 from cellecm_core.study import Study, reads
 
 
@@ -28,11 +29,35 @@ def clusters_if_any(study: Study, settings: GraphSettings) -> EcmClusters | None
 def graphs_from_clusters(
     study: Study, clusters: EcmClusters | None, settings: GraphSettings
 ) -> CohortGraph:
-    graphs = map_rois(
-        study, lambda roi: roi_graph(study, roi, clusters, settings), "Joining neighbours"
-    )
-    ecm_labels = clusters.labels if clusters else ()
-    return CohortGraph(study.cell_types, ecm_labels, {g.roi: g for g in graphs}, settings)
+    def build(roi: str) -> RoiGraph:
+        return roi_graph(study, roi, clusters, settings)
+
+    slides = [roi for roi in study.rois if is_slide(study, roi)]
+    rois = [roi for roi in study.rois if len(slides) == 1 or roi not in slides]
+    held = {graph.roi: graph for graph in map_rois(study, build, "Joining neighbours", rois)}
+    graphs = _SomeOnDemand(study.rois, held, build) if len(slides) > 1 else held
+    return CohortGraph(study.cell_types, clusters.labels if clusters else (), graphs, settings)
+
+
+@dataclass(frozen=True, eq=False)
+class _SomeOnDemand(Mapping[str, RoiGraph]):
+    """Of several slides, each one's graph is built whenever it is asked for, and not kept."""
+
+    rois: tuple[str, ...]
+    held: dict[str, RoiGraph]
+    build: Callable[[str], RoiGraph]
+
+    def __getitem__(self, roi: str) -> RoiGraph:
+        return self.held.get(roi) or self.build(roi)
+
+    def __contains__(self, roi: object) -> bool:
+        return roi in self.rois
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.rois)
+
+    def __len__(self) -> int:
+        return len(self.rois)
 
 
 def roi_graph(

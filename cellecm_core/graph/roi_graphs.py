@@ -1,5 +1,6 @@
 """Working through a cohort one ROI's graph at a time, so that memory does not grow with it."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self, TypeVar
@@ -8,7 +9,8 @@ from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.build import TileGraph, build_graphs, clusters_if_any, roi_graph, tile_graph
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.model import RoiGraph
-from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.patches import Lattice
+from cellecm_core.graph.settings import GraphSettings, PatchSettings
 from cellecm_core.graph.tiles import Tile, is_slide, map_rois
 from cellecm_core.study import Study
 
@@ -27,7 +29,8 @@ class RoiGraphs:
     @classmethod
     def of(cls, study: Study, settings: GraphSettings) -> Self:
         cohort = build_graphs.cached(study, settings)
-        return cls(study, clusters_if_any(study, settings), settings, cohort.rois if cohort else {})
+        built = cohort.rois if cohort and isinstance(cohort.rois, dict) else {}
+        return cls(study, clusters_if_any(study, settings), settings, built)
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -52,6 +55,13 @@ class RoiGraphs:
             graphs, alone = [self.built[r] for r in rois], [is_slide(self.study, r) for r in rois]
             return map_tasks(work, graphs, stage_name, remote=True, alone=alone)
         return map_rois(self.study, lambda r: work(self.graph(r)), stage_name, rois, remote=True)
+
+
+def possible_nodes(study: Study, roi: str, settings: PatchSettings) -> int:
+    """Cells and patches, any of which may turn out to be matrix. It reads no image."""
+    has_patches = study.has_ecm and roi in study.images
+    shape = Lattice.of(study, roi, settings.patch_size_um).shape if has_patches else [0]
+    return len(study.cell_xy_um(roi)) + math.prod(shape)
 
 
 def node_count(study: Study, settings: GraphSettings) -> int:

@@ -7,11 +7,11 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.graph.tiles import map_rois
 from cellecm_core.study import Study
 
 LENGTH_BIN_UM = 0.5
@@ -31,8 +31,8 @@ class GraphStatistics:
 
 @step(version=1, needs=(build_graphs,))
 def graph_statistics(study: Study, settings: GraphSettings) -> GraphStatistics:
-    graphs = build_graphs(study, settings).rois.values()
-    rows, degrees, lengths = zip(*map_tasks(_measure, graphs), strict=True)
+    graphs = build_graphs(study, settings).rois
+    rows, degrees, lengths = zip(*map_rois(study, lambda roi: _measure(graphs[roi])), strict=True)
     by_length = _pooled(lengths, "length_um", "edges")
     by_length["length_um"] *= LENGTH_BIN_UM
     return GraphStatistics(pd.DataFrame(rows), _pooled(degrees, "degree", "nodes"), by_length)

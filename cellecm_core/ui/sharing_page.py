@@ -8,15 +8,14 @@ from pathlib import Path
 import streamlit as st
 
 from cellecm_core.analyses.niches.settings import NicheSettings
-from cellecm_core.engine.errors import InputError
-from cellecm_core.export.graphs import check_exportable, export_graphs
+from cellecm_core.export.graphs import export_graphs
 from cellecm_core.export.settings import ExportSettings
+from cellecm_core.graph.roi_graphs import possible_nodes
 from cellecm_core.io.file_names import file_stem
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.login import signed_in_user
 from cellecm_core.ui.reproduce import study_recipe
-from cellecm_core.ui.text import plain
 from cellecm_core.workspace import lab
 from cellecm_core.workspace.handover import models_of
 from cellecm_core.workspace.packing import SUFFIX, pack_study, packed_bytes
@@ -25,6 +24,7 @@ from cellecm_core.workspace.stored_settings import LAST_SHOWN, SETTINGS, followi
 _FORMATS = {"h5ad": "h5ad (scanpy, squidpy)", "graphml": "GraphML", "pyg": "PyTorch Geometric"}
 # A download passes through memory; the command streams to disk.
 _LARGEST_DOWNLOAD_BYTES = 2_000_000_000
+_EXPORTED_NODE_BYTES = 70
 
 
 def sharing_section(study: Study) -> None:
@@ -48,13 +48,13 @@ def _export(study: Study) -> ExportSettings:
     shown = NicheSettings.recorded(saved.read(LAST_SHOWN).get("niches", {}))
     settings = ExportSettings.of(following(shown, saved.read(SETTINGS)), format=chosen)
     settings = settings.but(niches="niches" in saved.read(LAST_SHOWN))
-    try:
-        check_exportable(study, settings)
-    except InputError as error:
-        st.info(plain(error))
+    nodes = sum(possible_nodes(study, roi, settings.graphs) for roi in study.rois)
+    if nodes * _EXPORTED_NODE_BYTES > _LARGEST_DOWNLOAD_BYTES:
+        st.caption(
+            "These graphs are too large for a browser download. Export them with the command "
+            "under Reproduce this page."
+        )
         return settings
-    if chosen == "graphml":
-        st.caption("GraphML is slow to write: allow a minute for a few million edges.")
     st.caption(
         "With the current graph settings"
         + (" and niches." if settings.niches else ". Open the Niches page first to include niches.")

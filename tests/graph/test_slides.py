@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from cellecm_core import build_graphs, load_study
 from cellecm_core.analyses.graphs import tables as graph_tables
 from cellecm_core.analyses.graphs.figures import graph_view
-from cellecm_core.graph import clusters, patches
+from cellecm_core.graph import clusters, parts, patches
 from cellecm_core.plotting import overview
 from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.lung import lung_cohort
@@ -38,7 +38,7 @@ def test_a_slide_read_in_tiles_equals_the_untiled_result(tmp_path, monkeypatch):
     monkeypatch.setenv("CELLECM_HOME", str(tmp_path / "tiled"))
     monkeypatch.setattr(patches, "BAND_PIXELS", 40_000)
     monkeypatch.setattr(clusters, "_BATCH", 777)
-    monkeypatch.setattr(graph_tables, "_ROWS_AT_ONCE", 999)
+    monkeypatch.setattr(parts, "ROWS_AT_ONCE", 999)
     study = load_study(folder, pixel_size_um=1, ecm=source.channels)
     monkeypatch.setattr(type(study.images["C1-1"]), "read", None)
     graph_tables.write_graph_tables(build_graphs(study), None, tmp_path / "tiled")

@@ -9,9 +9,13 @@ import pytest
 
 from cellecm_core import InputError, build_graphs, find_niches, load_study
 from cellecm_core.cli import main
+from cellecm_core.export.graphs import export_graphs
+from cellecm_core.export.settings import ExportSettings
+from cellecm_core.graph import parts
 from cellecm_core.io.file_names import distinct_stems
 from cellecm_core.workspace.packing import pack_study, unpack_study
 from cellecm_core.workspace.store import Workspace
+from tests.support.studies import study_of
 
 
 def export(folder, out, name):
@@ -47,14 +51,27 @@ def test_squidpy_and_scanpy_use_the_h5ad_as_it_is(awkward_folder, tmp_path):
     assert "a/b" in [text.get_text() for text in axes.get_legend().get_texts()]
 
 
-def test_networkx_reads_the_graphml(awkward_folder, tmp_path):
+def test_networkx_reads_the_graphml_as_it_would_have_written_it(
+    awkward_folder, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(parts, "ROWS_AT_ONCE", 999)
     export(awkward_folder, tmp_path, "graphml")
-    roi, file = pd.read_csv(tmp_path / "rois.csv").loc[0, ["roi", "file"]]
+    roi, file = pd.read_csv(tmp_path / "rois.csv").iloc[-1][["roi", "file"]]
     network = networkx.read_graphml(tmp_path / file, node_type=int)
-    graph = build_graphs(load_study(awkward_folder)).rois[roi]
-    assert (networkx.to_scipy_sparse_array(network) != graph.adjacency()).nnz == 0
-    assert [label for _, label in network.nodes("label")] == list(graph.node_table()["label"])
-    assert "IDIN-1" in dict(network.nodes("niche")).values()
+    study = load_study(awkward_folder)
+    expected, cells = build_graphs(study).rois[roi].to_networkx(), find_niches(study).cells
+    niches = cells[cells["roi"] == roi].set_index("node")["niche"].to_dict()
+    networkx.set_node_attributes(expected, niches, "niche")
+    assert niches and network.graph["roi"] == roi and not network.is_directed()
+    assert list(network.nodes.items()) == list(expected.nodes.items())
+    assert network.adj == expected.adj
+
+
+def test_graphml_keeps_any_name_as_text_and_takes_an_roi_without_edges(tmp_path):
+    study = study_of(cells=[("<r&", 0, 0, "]]>µ\r\x01")])
+    path, _ = export_graphs(study, ExportSettings(format="graphml", niches=False), tmp_path)
+    network = networkx.read_graphml(path)
+    assert (network.graph["roi"], network.nodes["0"]["label"]) == ("<r&", "]]>µ\r\ufffd")
 
 
 def test_pyg_loads_the_data_without_unpickling_code(small_lung_folder, tmp_path):

@@ -13,13 +13,10 @@ from cellecm_core.study import Study
 
 def _write(study: Study, settings: GraphSettings, out: Path) -> str:
     cohort = build_graphs(study, settings)
-    write_graph_tables(cohort, clusters_if_any(study, settings), out)
-    graphs = cohort.rois.values()
-    nodes = sum(graph.n_nodes for graph in graphs)
-    edges = sum(len(pairs) for graph in graphs for pairs in graph.edges.values())
+    nodes, edges = write_graph_tables(cohort, clusters_if_any(study, settings), out)
     return (
-        f"{len(graphs)} ROIs: {len(study.cells):,} cells, {nodes - len(study.cells):,} ECM nodes "
-        f"in {len(cohort.ecm_labels)} clusters, {edges:,} edges."
+        f"{len(study.rois)} ROIs: {len(study.cells):,} cells, {nodes - len(study.cells):,} ECM "
+        f"nodes in {len(cohort.ecm_labels)} clusters, {edges:,} edges."
     )
 
 
