@@ -14,7 +14,7 @@ def tissue_script() -> str:
 
 def figure_script() -> str:
     """Draws, presents and downloads portable figures. Charts also need `plotly_script`."""
-    return tissue_script() + web_text("downloads.js", "slides.js")
+    return tissue_script() + web_text("looks.js", "chart_sheet.js", "downloads.js", "slides.js")
 
 
 def figure_styles() -> str:

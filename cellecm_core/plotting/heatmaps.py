@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from cellecm_core.plotting.chart import label_axis, new_figure
+from cellecm_core.plotting.chart import SELECTION, label_axis, new_figure
 
 UNTESTABLE = "#c6cbd2"
-_ROW_PX = 20
+_ROW_PX = 18
 _TITLE_PX = 34
 
 
@@ -30,7 +30,7 @@ def heatmaps(
     """
     wide = len(x_texts) > 6
     upright = len(x_texts) > 16
-    columns = min(len(facets), 1 if wide and len(y_texts) <= 6 else 2 if wide else 4)
+    columns = min(len(facets), 1 if upright or (wide and len(y_texts) <= 6) else 2 if wide else 4)
     rows = math.ceil(len(facets) / columns)
     title_px = _TITLE_PX if any(facets) else 0
     facet_px = len(y_texts) * int(np.clip(320 / (len(y_texts) * rows), _ROW_PX, 40)) + title_px
@@ -55,6 +55,7 @@ def heatmaps(
             "domain": [left, right],
             "anchor": y,
             "showticklabels": lowest,
+            "tickfont": {"size": 11 if upright else 13},
             "tickangle": -90 if upright else -40 if wide else 0,
             "title": {"text": titles[0] * lowest, "standoff": 4},
         }
@@ -63,6 +64,7 @@ def heatmaps(
             "range": [len(y_texts) - 0.5, -0.5],
             "anchor": x,
             "showticklabels": not column,
+            "tickfont": {"size": 11 if upright else 13},
             "title": {"text": titles[1] * (not column), "standoff": 18},
         }
         figure.add_traces(_traces(cells, (len(y_texts), len(x_texts)), {"xaxis": x, "yaxis": y}))
@@ -79,7 +81,14 @@ def heatmaps(
 def outline(x: float, y: float) -> dict[str, Any]:
     corners = {"x0": x - 0.49, "x1": x + 0.49, "y0": y - 0.49, "y1": y + 0.49}
     line = {"color": "#f5a300", "width": 3}
-    return {"type": "rect", "line": line, "fillcolor": "rgba(0,0,0,0)", "opacity": 1, **corners}
+    return {
+        "type": "rect",
+        "name": SELECTION,
+        "line": line,
+        "fillcolor": "rgba(0,0,0,0)",
+        "opacity": 1,
+        **corners,
+    }
 
 
 def click_targets(x: Any, y: Any, hover: Any) -> go.Scatter:
@@ -100,11 +109,15 @@ def _traces(cells: pd.DataFrame, shape: tuple[int, int], axes: dict[str, str]) -
     values[cells["y"], cells["x"]], texts[cells["y"], cells["x"]] = cells["value"], cells["text"]
     shared = {"xgap": 2, "ygap": 2, "hoverinfo": "skip", **axes}
     grey = [[0, UNTESTABLE], [1, UNTESTABLE]]
-    gaps = np.where(np.isnan(values), 1, np.nan)
+    gaps = np.where(np.isnan(values), 1, np.nan).astype(np.float32)
     return [
         go.Heatmap(z=gaps, zmin=0, zmax=1, colorscale=grey, showscale=False, **shared),
         go.Heatmap(
-            z=values, text=texts.tolist(), texttemplate="%{text}", coloraxis="coloraxis", **shared
+            z=values.astype(np.float32),
+            text=texts.tolist(),
+            texttemplate="%{text}",
+            coloraxis="coloraxis",
+            **shared,
         ),
         click_targets(cells["x"], cells["y"], cells["hover"]).update(axes),
     ]

@@ -11,7 +11,7 @@ from cellecm_core.plotting.style import GREY
 from cellecm_core.plotting.tissue import Marks
 
 # From cool to hot, in mid-tones that show on light and dark backdrops.
-GRADE_COLOURS = ("#9fb6cd", "#4f8fd0", "#7b4fc4", "#d6339a", "#f2542d", "#ffb000")
+GRADE_COLOURS = ("#9fb6cd", "#4f8fd0", "#5b2fb4", "#b8327a", "#f2642d", "#ffc933")
 PICKED_RADIUS_UM = 3.8
 _TOP_PERCENTILE = 98
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from cellecm_core.io.results import csv_bytes
 from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.looks import Look, as_seen
+from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
 
 Portable = dict[str, Any]
@@ -12,16 +14,20 @@ Portable = dict[str, Any]
 _MOST_TABLE_ROWS = 500
 
 
-def portable(
-    shown: Chart | TissueView, *, synthetic: bool, look: dict[str, Any] | None = None
-) -> Portable:
-    """`kind` is tissue, chart or table. `look` is a tissue viewer's zoom and hidden layers."""
+def saved_figure(shown: Chart | TissueView, style: Style, look: Look | None = None) -> Portable:
+    """The figure as it was seen."""
+    seen = as_seen(shown, style, look) if isinstance(shown, Chart) else shown
+    return portable(seen, synthetic=style.study.synthetic, look=look)
+
+
+def portable(shown: Chart | TissueView, *, synthetic: bool, look: Look | None = None) -> Portable:
+    """`kind` is tissue, chart or table. `look` is a tissue view's; a chart has been `as_seen`."""
     common = {"title": shown.title, "caption": shown.caption, "synthetic": synthetic}
     if isinstance(shown, TissueView):
         look = look or {}
         panels = shown.payload(look.get("windows", ()), look.get("hidden", ()))
         return {**common, **look, "kind": "tissue", "panels": panels}
-    common["finding"] = shown.finding
+    common |= {"caption": shown.notes, "finding": shown.finding}
     common["csv"] = csv_bytes(shown.table).decode()
     if shown.figure is not None:
         return {**common, "kind": "chart", "figure": json.loads(shown.figure.to_json())}

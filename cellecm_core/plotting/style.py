@@ -9,23 +9,24 @@ from typing import Self
 from cellecm_core.study import ECM_LABEL, UNTYPED, Study
 from cellecm_core.study.codes import ROI, SUBJECT, Codes
 
-# Mid-tones, so that one palette serves light and dark backdrops.
+# Mid-tones, so that one palette serves light and dark backdrops. After the first few, each colour
+# is the one furthest from those before it, for normal sight and the three colour blindnesses.
 CELL_COLOURS = (
-    *("#e6194b", "#2f6fed", "#21b84b", "#ff8a00", "#a335e0", "#00c2e0", "#f032c8", "#b5d400"),
-    *("#ffd21f", "#008577", "#9a5b24", "#ff9bb5", "#8f9bff", "#a3123f", "#3de8b0", "#6b7d00"),
-    *("#4a35b8", "#ff6f59", "#7d8594", "#c98bf0", "#0a6a9c", "#c98a4b", "#1d7a2b", "#8c3a86"),
-    *("#8ef06a", "#c23a00", "#a8d4ff", "#b38f00", "#d1508a", "#5b5bff"),
+    *("#d92b3a", "#2f6fed", "#3fd6a0", "#ffb000", "#8a2a8f", "#f4bcff", "#007a6f", "#ff8564"),
+    *("#b185de", "#901643", "#d337a6", "#64640b", "#c8de7a", "#9b9b00", "#592cd3", "#bc7a64"),
+    *("#a64e64", "#f45990", "#85e9de", "#85bcd3", "#4e9b85", "#6f7abc", "#9be9a6", "#a6b1ff"),
+    *("#64b14e", "#855985", "#4e7a43", "#85372c", "#907aff", "#f490c8"),
 )
 # Paler than the cells, which are drawn on top of them.
 ECM_COLOURS = (
-    *("#e8b26a", "#6fb7b7", "#b592d0", "#e58f8f", "#9cc277", "#7f9fd6", "#d6cf7a", "#b98a6e"),
-    *("#e3a8d3", "#5f9478", "#a9b4bd", "#8a6f9e", "#a39a55", "#a5e0cf", "#a86478", "#55829c"),
+    *("#ecc07e", "#62b0b8", "#9d7fc9", "#b16459", "#bcc8ff", "#90e9c8", "#90a659", "#e99b9b"),
+    *("#6f8585", "#dec8de", "#9b7a2c", "#439b7a", "#d39bde", "#c87a9b", "#a6bcbc", "#c8e9a6"),
 )
 GROUP_COLOURS = (
-    *("#3b82c4", "#e4572e", "#2ca58d", "#9d5cc2", "#e8a917", "#d4589a", "#7a9a2e", "#8d6e63"),
-    *("#4cc3e0", "#5c5fc9", "#a83246", "#7d8594"),
+    *("#2f7fd0", "#e4572e", "#35c4a5", "#7a3596", "#f0bd27", "#006459", "#854300", "#d39bff"),
+    *("#b14e7a", "#a6d385", "#649064", "#e99043"),
 )
-EDGE_COLOURS = {"cell-cell": "#7b8494", "ecm-ecm": "#3f9c9c", "cell-ecm": "#e8590c"}
+EDGE_COLOURS = {"cell-cell": "#7b8494", "ecm-ecm": "#1fbf9a", "cell-ecm": "#6a2cff"}
 EDGE_NAMES = {"cell-cell": "Cell-cell", "ecm-ecm": "ECM-ECM", "cell-ecm": "Cell-ECM"}
 ACCENT = "#0e8a94"
 UNTYPED_COLOUR = "#5aa9e6"

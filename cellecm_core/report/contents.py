@@ -12,7 +12,7 @@ from cellecm_core.analyses.declaration import Analysis, Figure
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.settings import Settings, differences, leaves
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.plotting.portable import portable
+from cellecm_core.plotting.portable import saved_figure
 from cellecm_core.plotting.style import Style
 from cellecm_core.report.coded_figures import with_lasting_codes
 from cellecm_core.report.coded_report import coded_report
@@ -83,7 +83,8 @@ class _Builder:
 
     def report(self) -> Report:
         study, saved = self.study, self.saved
-        cohort = self._section("Cohort", cohort_figures(self._coded(Style(study))), self._design())
+        style = self._coded(Style(study))
+        cohort = self._section("Cohort", cohort_figures(style), style, self._design())
         self._add_methods("Data", filter(None, [self.code(reading_text(study))]))
         pinned = saved and self.options.pins and pins_of(saved)
         sections = [cohort, *(self._pinned(saved) if saved and pinned else self._computed())]
@@ -106,8 +107,8 @@ class _Builder:
             item = pinned_figure(saved, pin, coded=self.options.codes)
             if self.coder and not has_lasting_codes(saved, pin):
                 item = with_lasting_codes(item, pinned_figure(saved, pin), self.coder)
-            caption = self.code(pin.caption, "typed") or item["caption"]
-            items.append({**item, "title": f"Figure {number}. {item['title']}", "caption": caption})
+            title, caption = f"Figure {number}. {item['title']}", self.code(pin.caption, "typed")
+            items.append({**item, "title": title, "users_caption": caption})
             self._add_methods(f"Figure {number}", pin.methods)
         yield Section("Findings", items)
 
@@ -126,7 +127,7 @@ class _Builder:
             if result is not None:
                 style = self._coded(named_for(result, self._style(settings), self.saved))
                 if (figures := analysis.figures(result, style)) or remark:
-                    yield self._section(analysis.title, figures, remark)
+                    yield self._section(analysis.title, figures, style, remark)
                 self._add_methods(analysis.title, analysis.paragraphs(self.study, result, settings))
             elif remark:
                 yield Section(analysis.title, [], self.code(remark))
@@ -178,9 +179,8 @@ class _Builder:
         names = {label: self.code(name, "typed") for label, name in style.names.items()}
         return replace(style, names=names, coded=True, codes=self.coder.codes)
 
-    def _section(self, title: str, figures: Iterable[Figure], remark: str = "") -> Section:
-        items = [portable(figure, synthetic=self.study.synthetic) for figure in figures]
-        return Section(title, items, remark)
+    def _section(self, title: str, figures: Iterable[Figure], style: Style, remark: str) -> Section:
+        return Section(title, [saved_figure(figure, style) for figure in figures], remark)
 
     def _add_methods(self, user: str, paragraphs: Iterable[str]) -> None:
         for paragraph in paragraphs:

@@ -8,6 +8,7 @@ import streamlit as st
 from cellecm_core.analyses.declaration import Figure
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.looks import with_look
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.ui import controls, session
@@ -55,8 +56,9 @@ def show(
             short = len(shown.table) <= _ROWS_WITHOUT_SCROLLING
             st.dataframe(shown.table, hide_index=True, height="content" if short else "auto")
         else:
+            look = st.session_state.get(f"look-{key}")
             event: Any = st.plotly_chart(
-                shown.figure,
+                with_look(shown.figure, look) if look else shown.figure,
                 key=key,
                 on_select="rerun" if clickable else "ignore",
                 selection_mode="points",
@@ -64,7 +66,8 @@ def show(
                 alt=shown.title,
             )
             points = event.selection.points if clickable else []
-        st.caption(plain(shown.caption))
+        basis = shown.basis if isinstance(shown, Chart) else ""
+        st.caption(plain(f"{shown.caption} {basis}".strip()))
     return points
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from cellecm_core.io.file_names import file_stem
 from cellecm_core.io.results import csv_bytes
 from cellecm_core.io.spreadsheets import xlsx_bytes
 from cellecm_core.plotting.chart import Chart
-from cellecm_core.plotting.portable import portable
+from cellecm_core.plotting.looks import Look, as_seen
+from cellecm_core.plotting.portable import saved_figure
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.ui import session
@@ -20,19 +21,17 @@ from cellecm_core.workspace.code_book import code_book
 from cellecm_core.workspace.pins import add_pin
 from cellecm_core.workspace.store import SavedStudy
 
+CAPTION_HINT = "What it shows. Its key, n and test follow by themselves."
+# The look cannot change while the menu is open, so it is reported once.
 _MOUNT = """
 export default function ({ data, parentElement, setStateValue }) {
   const viewer = data.item.kind === "tissue" ? window.cellecmViewers.get(data.key) : null;
+  if (!parentElement.look) setStateValue("look", (parentElement.look = lookOf(data.key)));
+  const isAsSeen = JSON.stringify(data.look) === JSON.stringify(parentElement.look);
   parentElement.querySelector(".downloads")?.remove();
   const row = downloadButtons(parentElement, data.item, viewer);
-  if (viewer && !parentElement.reported) {
-    parentElement.reported = true;
-    const views = viewer.canvases.map(({ view }) => view);
-    setStateValue("look", { views, ...viewer.onScreen() });
-  } else if (!viewer) {
-    row.inert = true;
-    plotlyReady().then(() => (row.inert = false));
-  }
+  row.inert = !viewer;
+  if (isAsSeen && !viewer) plotlyReady().then(() => (row.inert = false));
 }
 """
 
@@ -50,22 +49,24 @@ def figure_menu(
         st.toast("Pinned to the report.", icon=":material/push_pin:")
     if not menu.open:
         return
-    synthetic, stem = style.study.synthetic, file_stem(shown.title).lower()
+    stem = file_stem(shown.title).lower()
     with menu, st.container(width=330):
-        look = _picture_downloads(shown, key, synthetic)
+        look = _picture_downloads(shown, style, key)
+
+        def table() -> pd.DataFrame:
+            return (as_seen(shown, style, look) if isinstance(shown, Chart) else shown).table
+
         with st.container(horizontal=True):
             # The byte-order mark is what makes Excel read µ as µ.
-            _table_download(
-                "CSV", f"{stem}.csv", lambda: b"\xef\xbb\xbf" + csv_bytes(shown.table), key
-            )
-            _table_download("Excel", f"{stem}.xlsx", lambda: xlsx_bytes(shown.table), key)
+            _table_download("CSV", f"{stem}.csv", lambda: b"\xef\xbb\xbf" + csv_bytes(table()), key)
+            _table_download("Excel", f"{stem}.xlsx", lambda: xlsx_bytes(table()), key)
 
         def pin(saved: SavedStudy) -> None:
             pin_figure(saved, build, style, st.session_state[f"caption-{key}"].strip(), look)
             st.session_state.update({menu_key: False, f"pinned-{key}": True})
 
         with st.form(f"pin-{key}", border=False):
-            st.text_area("Your caption", key=f"caption-{key}", placeholder=shown.caption)
+            st.text_area("Your caption", key=f"caption-{key}", placeholder=CAPTION_HINT)
             st.form_submit_button(
                 "Pin to the report", type="primary", width="stretch", on_click=session.editing(pin)
             )
@@ -76,28 +77,30 @@ def pin_figure(
     build: Callable[[Style], Chart | TissueView],
     style: Style,
     caption: str = "",
-    look: dict[str, Any] | None = None,
+    look: Look | None = None,
 ) -> None:
     with code_book(saved, style.study) as codes:
-        figures = build(style), build(replace(style, coded=True, codes=codes))
-    synthetic = style.study.synthetic
-    named, coded = (portable(figure, synthetic=synthetic, look=look) for figure in figures)
+        styles = style, replace(style, coded=True, codes=codes)
+        named, coded = (saved_figure(build(own), own, look) for own in styles)
     add_pin(saved, named, coded, caption, page_methods(style.study))
 
 
-def _picture_downloads(shown: Chart | TissueView, key: str, synthetic: bool) -> dict[str, Any]:
-    """Returns a tissue view's zoom and hidden layers, which only the browser knows."""
+def _picture_downloads(shown: Chart | TissueView, style: Style, key: str) -> Look:
+    """Returns the figure's look, which arrives from the browser a moment after the menu opens."""
+    look = st.session_state.get(f"downloads-{key}", {}).get("look") or {}
     if isinstance(shown, TissueView):
-        item = {"kind": "tissue", "title": shown.title}
+        item = {"kind": "tissue", "title": shown.title, "caption": shown.caption}
     elif shown.figure is None:
         return {}
     else:
-        item = portable(shown, synthetic=synthetic) | {"csv": ""}
+        item = saved_figure(shown, style, look) | {"csv": ""}
         load_plotly(f"plotly-{key}")
-    state = figure_component("picture_downloads", _MOUNT)(
-        key=f"downloads-{key}", data={"item": item, "key": key}, on_look_change=lambda: None
+    figure_component("picture_downloads", _MOUNT)(
+        key=f"downloads-{key}",
+        data={"item": item, "key": key, "look": look},
+        on_look_change=lambda: None,
     )
-    return state.get("look") or {}
+    return look
 
 
 def _table_download(label: str, file_name: str, content: Callable[[], bytes], key: str) -> None:

@@ -13,6 +13,7 @@ from cellecm_core.report.document import Report
 from cellecm_core.report.settings import ReportSettings
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
+from cellecm_core.ui.figure_menu import CAPTION_HINT
 from cellecm_core.ui.reproduce import study_recipe
 from cellecm_core.ui.scripts import figure_component, load_plotly
 from cellecm_core.ui.text import plain
@@ -155,7 +156,6 @@ def _preview(report: Report) -> None:
         st.info(plain(sections[title].remark))
     for position, item in enumerate(sections[title].items):
         _figure(item, f"preview-{title}-{position}")
-        st.caption(plain(item["caption"]))
 
 
 def _figure(item: Portable, key: str) -> None:
@@ -163,6 +163,7 @@ def _figure(item: Portable, key: str) -> None:
     figure_component("portable_figure", _FIGURE)(
         key=key, data={"item": item | {"csv": ""}, "key": key}
     )
+    st.caption(plain(item["caption"]))
 
 
 def _pin_editor(pinned: list[pins.Pin], position: int, item: Portable) -> None:
@@ -174,7 +175,7 @@ def _pin_editor(pinned: list[pins.Pin], position: int, item: Portable) -> None:
                 partial(
                     st.text_area,
                     "Caption",
-                    placeholder=item["caption"],
+                    placeholder=CAPTION_HINT,
                     height=68,
                     label_visibility="collapsed",
                 ),

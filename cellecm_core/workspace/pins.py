@@ -44,11 +44,11 @@ def pins_of(saved: SavedStudy) -> list[Pin]:
 
 
 def pinned_figure(saved: SavedStudy, pin: Pin, *, coded: bool = False) -> Portable:
-    """The snapshot, under the user's caption where they wrote one."""
+    """The snapshot, whose own caption is its key: the user's goes before it."""
     figure = saved.read(f"pin-{pin.id}").get("coded" if coded else "named")
     if figure is None:
         return _LOST | {"title": "A lost figure", "caption": "Its file is damaged. Pin it again."}
-    return {**figure, "caption": pin.caption or figure["caption"]}
+    return {**figure, "users_caption": pin.caption}
 
 
 def has_lasting_codes(saved: SavedStudy, pin: Pin) -> bool:

@@ -150,7 +150,7 @@ def test_downloads_pins_and_slides_keep_labels_as_text(save, awkward_folder, ser
     name, content = download(tab, menu.get_by_role("button", name="PNG"))
     image = Image.open(io.BytesIO(content))
     assert name == "the-graph-on-the-tissue.png"
-    assert (round(image.info["dpi"][0]), image.width > 2500) == (300, True)
+    assert (round(image.info["dpi"][0]), image.width > 2500) == (600, True)
     svg = ElementTree.fromstring(download(tab, menu.get_by_role("button", name="SVG"))[1])
     assert {*AWKWARD.values(), "20 µm"} <= set(svg.itertext())
     assert b"'=1+1" in download(tab, menu.get_by_role("button", name="CSV"))[1]

@@ -1,8 +1,11 @@
-// Figures as SVG and PNG files: on white, with their title, and as PNG at 300 dpi.
+// Figures as SVG and PNG files for a journal: on white, between their title and their notes.
 
-const DOTS_PER_INCH = 300;
-const PIXEL_RATIO = DOTS_PER_INCH / 96;
+const DOTS_PER_INCH = 600;
 const PRINT_INK = "#1c2430";
+const PRINT_FONT = "Arial, Helvetica, sans-serif";
+// Figures are laid out in px with 13 px type, and then scaled so that it is 7 pt.
+const MM_PER_PX = (25.4 / 72) * (7 / 13);
+const WIDTHS_MM = { "One column, 89 mm": 89, "Two columns, 183 mm": 183 };
 
 function escapeXml(text) {
   return String(text).replace(/[&<>"]/g, (character) => `&#${character.charCodeAt(0)};`);
@@ -48,25 +51,32 @@ class SvgPen {
     draw();
     this.parts.push("</svg>");
   }
+  // An SVG image's own elements, so that its text stays text.
+  drawing(image, x, y) {
+    const source = decodeURIComponent(image.src.slice(image.src.indexOf(",") + 1));
+    this.parts.push(`<g transform="translate(${x} ${y})">${source.replace(/^<svg[^>]*>|<\/svg>$/g, "")}</g>`);
+  }
   document(width, height) {
-    return `<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" width="${width}" height="${height}" font-family="sans-serif">${this.parts.join("\n")}</svg>`;
+    const size = `width="${(width * MM_PER_PX).toFixed(1)}mm" height="${(height * MM_PER_PX).toFixed(1)}mm" viewBox="0 0 ${width} ${height}"`;
+    return `<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" ${size} font-family="${PRINT_FONT}">${this.parts.join("\n")}</svg>`;
   }
 }
 
 // A viewer's panels as they are zoomed now, with titles and legend: the size, and how to draw it.
-function tissueSheet(viewer, title) {
-  const margin = 16, top = 58, line = 20, panelHeight = 620;
+function tissueSheet(viewer, width) {
+  const margin = 16, top = 22, line = 20;
   const entries = legendEntries(viewer.canvases.map(({ panel }) => panel)).filter(({ name }) => !viewer.hidden.has(name));
   const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: "14px sans-serif" });
   const legendWidth = Math.max(0, ...entries.map(({ name }) => ruler.measureText(name).width + 24 + margin));
-  const widths = viewer.canvases.map(({ panel: { bounds }, view, width, height }) =>
-    Math.round(panelHeight * (view.zoom > 1 ? width / height : Math.min((bounds[2] - bounds[0]) / (bounds[3] - bounds[1]), 3))));
+  const shapes = viewer.canvases.map(({ panel: { bounds }, view, width, height }) =>
+    (view.zoom > 1 ? width / height : Math.min((bounds[2] - bounds[0]) / (bounds[3] - bounds[1]), 3)));
+  const panelHeight = (width - legendWidth - margin * (shapes.length + 1)) / shapes.reduce((sum, shape) => sum + shape);
+  const widths = shapes.map((shape) => Math.round(shape * panelHeight));
   const legendLeft = widths.reduce((sum, width) => sum + width + margin, margin);
-  const width = Math.ceil(legendLeft + legendWidth), height = top + Math.max(panelHeight, entries.length * line) + margin;
+  const height = top + Math.max(panelHeight, entries.length * line) + margin;
   const look = { ...viewer.look(), paper: "#ffffff", ink: PRINT_INK };
   const draw = (pen) => {
     box(pen, 0, 0, width, height, look.paper);
-    pen.text(title, margin, 26, PRINT_INK, 17);
     let left = margin;
     viewer.canvases.forEach(({ panel, view }, index) => {
       pen.text(panel.title, left, top - 8, PRINT_INK, 14);
@@ -80,35 +90,44 @@ function tissueSheet(viewer, title) {
       pen.text(name, legendLeft + 22, y + 5, PRINT_INK, 14);
     });
   };
+  return { height, draw };
+}
+
+function wrapped(text, size, width) {
+  const lines = [];
+  for (const word of text.split(/\s+/).filter(Boolean)) {
+    if (lines.length && textWidth(`${lines.at(-1)} ${word}`, size) <= width) lines.push(`${lines.pop()} ${word}`);
+    else lines.push(word);
+  }
+  return lines;
+}
+
+// A sheet with the item's title above it and its notes below.
+function framed(sheet, item, width) {
+  const title = wrapped(item.title, 15, width - 8);
+  const notes = wrapped(`${item.caption}${item.synthetic ? " Synthetic data." : ""}`, 11.5, width - 8);
+  const top = 6 + 19 * title.length, bottom = top + Math.ceil(sheet.height), height = bottom + 15 * notes.length + 8;
+  const draw = (pen) => {
+    box(pen, 0, 0, width, height, "#ffffff");
+    title.forEach((line, number) => pen.text(line, 2, 17 + 19 * number, PRINT_INK, 15));
+    pen.within(0, top, width, sheet.height, () => sheet.draw(pen));
+    notes.forEach((line, number) => pen.text(line, 2, bottom + 15 * (number + 1), "#4a5361", 11.5));
+  };
   return { width, height, draw };
 }
 
-async function tissueImage(viewer, title, format) {
-  const { width, height, draw } = tissueSheet(viewer, title);
+async function sheetFile({ width, height, draw }, format) {
   if (format === "svg") {
     const pen = new SvgPen();
     draw(pen);
-    return pen.document(width, height);
+    return [pen.document(width, height)];
   }
-  const canvas = new OffscreenCanvas(Math.round(width * PIXEL_RATIO), Math.round(height * PIXEL_RATIO));
+  const scale = (MM_PER_PX / 25.4) * DOTS_PER_INCH;
+  const canvas = new OffscreenCanvas(Math.round(width * scale), Math.round(height * scale));
   const context = canvas.getContext("2d", { willReadFrequently: true });
-  context.scale(PIXEL_RATIO, PIXEL_RATIO);
+  context.scale(scale, scale);
   draw(new CanvasPen(context));
-  return new Uint8Array(await (await canvas.convertToBlob()).arrayBuffer());
-}
-
-async function chartImage({ figure, title, synthetic }, format) {
-  const { data, layout } = structuredClone(figure);
-  const text = escapeXml(title + (synthetic ? " (synthetic data)" : ""));
-  Object.assign(layout, {
-    paper_bgcolor: "#ffffff",
-    font: { ...layout.font, color: PRINT_INK, family: "sans-serif" },
-    title: { text, x: 0.01, y: 1, yanchor: "top", pad: { t: 12 }, font: { size: 16 } },
-    margin: { ...layout.margin, t: (layout.margin?.t ?? 30) + 56 },
-  });
-  const size = { width: 900, height: (layout.height ?? 400) + 96, scale: format === "png" ? PIXEL_RATIO : 1 };
-  const image = await window.Plotly.toImage({ data, layout }, { format, imageDataOnly: true, ...size });
-  return format === "svg" ? image : unpack({ type: "uint8", data: image });
+  return withResolution(new Uint8Array(await (await canvas.convertToBlob()).arrayBuffer()));
 }
 
 // Browsers write no resolution into a PNG, so its pHYs chunk is put in after the header.
@@ -128,15 +147,26 @@ function withResolution(png) {
   return [png.subarray(0, 33), chunk, png.subarray(33)];
 }
 
-// `viewer` is the tissue viewer that shows the item, if it is a tissue view.
-function downloadButtons(parent, item, viewer) {
+// `shown` is the tissue viewer or the plot that shows the item; without one, the item is drawn.
+function downloadButtons(parent, item, shown) {
   const row = element(parent, "div", "downloads"), stem = fileStem(item.title);
-  for (const format of item.kind === "table" ? [] : ["svg", "png"]) {
-    element(row, "button", "", format.toUpperCase()).onclick = async () => {
-      const image = await (viewer ? tissueImage(viewer, item.title, format) : chartImage(item, format));
-      saveFile(`${stem}.${format}`, ...(format === "png" ? withResolution(image) : [image]));
+  if (item.kind !== "table") {
+    const choice = Object.assign(element(row, "select"), { ariaLabel: "Width" });
+    for (const [text, mm] of Object.entries(WIDTHS_MM)) choice.add(new Option(text, mm));
+    choice.value = window.cellecmWidthMm ?? 183;
+    choice.onchange = () => (window.cellecmWidthMm = choice.value);
+    const save = async (format, mm) => {
+      const width = Math.round(mm / MM_PER_PX);
+      const sheet = await (item.kind === "tissue" ? tissueSheet(shown, width) : chartSheet(shown ?? item.figure, width));
+      if (sheet.legible === false && mm < 183) {
+        remark.textContent = "Its labels are too many for one column, so it was saved at two.";
+        return save(format, 183);
+      }
+      saveFile(`${stem}.${format}`, ...(await sheetFile(framed(sheet, item, width), format)));
     };
+    for (const format of ["svg", "png"]) element(row, "button", "", format.toUpperCase()).onclick = () => save(format, +choice.value);
   }
   if (item.csv) element(row, "button", "", "CSV").onclick = () => saveFile(`${stem}.csv`, "\ufeff", item.csv);
+  const remark = Object.assign(element(row, "small"), { role: "status" });
   return row;
 }

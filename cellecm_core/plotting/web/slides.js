@@ -2,7 +2,7 @@
 
 const PLOT_CONFIG = { displaylogo: false, showSendToCloud: false, responsive: true, modeBarButtonsToRemove: ["toImage", "lasso2d", "select2d"] };
 
-// Returns the tissue viewer, if the item needs one. `slide` is the room that a slide has for it.
+// Returns the tissue viewer or the plot, if the item has one. `slide` is the room that a slide has for it.
 async function drawItem(parent, item, key, slide) {
   if (item.kind === "tissue") {
     const viewer = new TissueViewer(parent, key);
@@ -14,8 +14,7 @@ async function drawItem(parent, item, key, slide) {
     layout.font = { ...layout.font, color: getComputedStyle(parent).color, family: "sans-serif", ...(slide && { size: 18 }) };
     if (slide) layout.height = slide.height;
     const config = slide ? { ...PLOT_CONFIG, displayModeBar: false } : PLOT_CONFIG;
-    await window.Plotly.newPlot(element(parent, "div"), data, { ...layout, ...(slide && { dragmode: false }) }, config);
-    return null;
+    return window.Plotly.newPlot(element(parent, "div"), data, { ...layout, ...(slide && { dragmode: false }) }, config);
   }
   const table = element(element(parent, "div", "numbers"), "table"), head = element(table.createTHead(), "tr");
   for (const name of item.columns) element(head, "th", "", name.replaceAll("_", " "));
@@ -28,11 +27,14 @@ async function drawItem(parent, item, key, slide) {
   return null;
 }
 
-// Covers the window. Arrow keys and space move on; Escape leaves.
+// Covers the window. Arrow keys and space move on; Escape and the browser's Back leave.
 function present(items, onLeave = () => {}) {
   const stage = element(document.body, "div", "slides");
   let position = 0;
-  const leave = () => {
+  // The slides are an entry of their own in the history, so that Back closes them.
+  history.pushState(history.state, "");
+  const leave = () => history.back();
+  const close = () => {
     window.removeEventListener("keydown", onKey, true);
     stage.remove();
     onLeave();
@@ -44,7 +46,8 @@ function present(items, onLeave = () => {}) {
     stage.replaceChildren();
     element(stage, "h2", "", item.title);
     const body = element(stage, "div", "slide-body");
-    element(stage, "p", "", item.caption);
+    if (item.users_caption) element(stage, "p", "", item.users_caption);
+    element(stage, "p", "notes", item.caption);
     const footer = element(stage, "footer");
     element(footer, "span", "", item.synthetic ? "Synthetic data" : "");
     Object.assign(element(footer, "button", "", "‹"), { ariaLabel: "Previous", onclick: () => go(-1) });
@@ -64,6 +67,7 @@ function present(items, onLeave = () => {}) {
     }
   };
   window.addEventListener("keydown", onKey, true);
+  window.addEventListener("popstate", close, { once: true });
   new ResizeObserver(() => stage.isConnected && go(0)).observe(stage);
   return stage;
 }

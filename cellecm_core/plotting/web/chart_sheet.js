@@ -1,0 +1,67 @@
+// A chart laid out again for a page of a journal.
+
+const WIDE_PX = 963;
+// Plotly's 13 px type is printed at 7 pt, so this is 5 pt: the least that journals take.
+const SMALLEST_TYPE_PX = 9.3;
+const LARGEST_SQUARE_PX = 620;
+const FLATTEST = 0.42;
+
+function textWidth(text, size) {
+  const ruler = (textWidth.ruler ??= document.createElement("canvas").getContext("2d"));
+  ruler.font = `${size}px ${PRINT_FONT}`;
+  return ruler.measureText(text).width;
+}
+
+// The axes that name rows or columns, each with its names and the room that one has.
+function namingAxes(plot) {
+  return Object.entries(plot._fullLayout).flatMap(([name, axis]) => {
+    if (!/^[xy]axis\d*$/.test(name) || !axis.visible || !axis.showticklabels) return [];
+    const texts = axis.type === "category" ? axis._categories : axis.fixedrange && axis.ticktext;
+    return texts?.length > 1 ? [{ name, axis, texts, room: axis._length / texts.length }] : [];
+  });
+}
+
+// Turns and shrinks names until they no longer touch. Returns the smallest type that it needed.
+async function fitNames(plot) {
+  const changes = {}, sizes = [13];
+  for (const { name, axis, texts, room } of namingAxes(plot)) {
+    const size = Math.min(axis.tickfont.size, room / 1.05);
+    const lines = texts.flatMap((text) => String(text).split("<br>")).map((line) => line.replace(/<[^>]*>/g, ""));
+    if (name[0] === "x" && Math.max(...lines.map((line) => textWidth(line, size))) > room - 4)
+      changes[`${name}.tickangle`] = room > 2 * size ? -40 : -90;
+    if (axis.type === "category") changes[`${name}.dtick`] = 1;
+    sizes.push((changes[`${name}.tickfont.size`] = size));
+  }
+  await window.Plotly.relayout(plot, changes);
+  return Math.min(...sizes);
+}
+
+// Its height, how to draw it, and whether its type is `legible` at that width.
+async function chartSheet(figure, width) {
+  const { data, layout } = structuredClone({ data: figure.data.filter(({ visible }) => visible !== "legendonly"), layout: figure.layout });
+  Object.assign(layout, { width: WIDE_PX, autosize: false, font: { ...layout.font, size: 13, color: PRINT_INK, family: PRINT_FONT } });
+  const plot = element(document.body, "div");
+  plot.style.cssText = "position: fixed; left: -9999px; top: 0";
+  try {
+    await window.Plotly.newPlot(plot, data, layout, { staticPlot: true });
+    const area = () => plot._fullLayout._size, designedHeight = area().h;
+    const isSquare = Boolean(layout.yaxis?.scaleanchor), hasRows = layout.yaxis?.fixedrange || layout.yaxis?.type === "category";
+    await window.Plotly.relayout(plot, { width });
+    if (layout.legend?.orientation === "v" && layout.legend.x > 1 && area().w < width / 2)
+      await window.Plotly.relayout(plot, { legend: { ...layout.legend, orientation: "h", x: 0, y: 1.02, yanchor: "bottom", maxheight: 2000 }, height: layout.height + 20 * data.length });
+    let smallest;
+    // Turned names and a wrapped legend take room from the plot, which changes both again.
+    for (let pass = 0; pass < 2; pass++) {
+      smallest = await fitNames(plot);
+      const wanted = isSquare ? Math.min(area().w, LARGEST_SQUARE_PX) : Math.max(designedHeight, hasRows ? 0 : FLATTEST * area().w);
+      await window.Plotly.relayout(plot, { height: Math.round(plot.layout.height + wanted - area().h) });
+    }
+    const { height } = plot.layout, image = new Image();
+    image.src = await window.Plotly.toImage(plot, { format: "svg", width, height });
+    await image.decode();
+    return { height, legible: smallest >= SMALLEST_TYPE_PX, draw: (pen) => (pen.drawing ?? pen.picture).call(pen, image, 0, 0, width, height) };
+  } finally {
+    window.Plotly.purge(plot);
+    plot.remove();
+  }
+}
