@@ -79,7 +79,7 @@ class EcmModel:
         def by_intensity(roi: str) -> np.ndarray:
             means = patches.means[roi]
             if staining is None:
-                return self.label_patches(means)
+                return self.label_patches(means, patches.kept_means(roi))
             height = max(1, _BATCH // means.shape[2])
             bands = (slice(top, top + height) for top in range(0, means.shape[1], height))
             return np.vstack([self.label_patches(staining.corrected(roi, means, b)) for b in bands])
@@ -91,13 +91,17 @@ class EcmModel:
     ) -> np.ndarray:
         """The masked patches' scaled intensities, and their weighted alignments."""
         means = staining.corrected(roi, patches.means[roi]) if staining else patches.means[roi]
-        scaled = _scaler(means, self.scaling, self.ceilings)(means[:, chosen].T)
+        scaled = _scaler(patches.kept_means(roi), self.scaling, self.ceilings)(means[:, chosen].T)
         weight = _FIBRE_WEIGHT * (_Z_RANGE if self.scaling == "zscore" else 1)
         return np.hstack([scaled, weight * patches.alignments[roi][:, chosen].T], dtype=np.float32)
 
-    def label_patches(self, means: np.ndarray) -> np.ndarray:
-        """(row, column) cluster numbers for (marker, row, column) means; 0 is background."""
-        scale, rows = _scaler(means, self.scaling, self.ceilings), means.reshape(len(means), -1).T
+    def label_patches(self, means: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
+        """(row, column) cluster numbers for (marker, row, column) means; 0 is background.
+
+        kept: the means that z-scores are relative to, if not all.
+        """
+        scale = _scaler(means if kept is None else kept, self.scaling, self.ceilings)
+        rows = means.reshape(len(means), -1).T
         batches = (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
         numbers = np.concatenate([self.label_rows(scale(batch)) for batch in batches])
         return np.where(means.any(axis=0), numbers.reshape(means.shape[1:]), np.uint8(0))
@@ -146,7 +150,8 @@ class EcmClusters:
     def patch_counts(self) -> np.ndarray:
         """Patches in background and in each cluster, over the cohort."""
         size = len(self.model.centres)
-        return np.sum([np.bincount(m.ravel(), minlength=size) for m in self.maps.values()], axis=0)
+        maps = (self.lattices[roi].only_kept(own[None]) for roi, own in self.maps.items())
+        return np.sum([np.bincount(own.ravel(), minlength=size) for own in maps], axis=0)
 
     def traits(self) -> pd.DataFrame:
         """All that was clustered by: the `profiles`, and then any `alignments`."""
@@ -277,7 +282,7 @@ def _scaler(
     means: np.ndarray, scaling: str, ceilings: np.ndarray
 ) -> Callable[[np.ndarray], np.ndarray]:
     """For one ROI's patch means, the map from raw (patch, marker) rows to scaled ones."""
-    if scaling != "zscore":
+    if scaling != "zscore" or not means.size:
         return lambda rows: np.clip(np.divide(rows, ceilings, order="C"), 0, 1)
     centre = np.array([plane.mean(dtype=np.float64) for plane in means])
     spread = np.array([plane.std(dtype=np.float64) or 1 for plane in means])
@@ -285,26 +290,28 @@ def _scaler(
 
 
 def _ceiling(patches: Patches, marker: int) -> float:
-    return ceiling_of(np.concatenate([means[marker].ravel() for means in patches.means.values()]))
+    planes = (patches.lattices[r].only_kept(own[None, marker]) for r, own in patches.means.items())
+    return ceiling_of(np.concatenate([plane.ravel() for plane in planes]))
 
 
 def _sample(
     patches: Patches, ceilings: np.ndarray, settings: ClusterSettings
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Raw and scaled rows to fit on, and the scaled value of a patch without signal."""
-    total = sum(means[0].size for means in patches.means.values())
+    total = sum(lattice.n_kept for lattice in patches.lattices.values())
     stride = math.ceil(total / FITTED_PATCHES)
     rng = np.random.default_rng(settings.seed)
     weights = rng.uniform(0.5, 1.5, len(ceilings)) / ceilings
     phase = rng.uniform()
 
-    def draw(means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = means.reshape(len(means), -1).T
+    def draw(roi: str) -> tuple[np.ndarray, np.ndarray]:
+        means = patches.kept_means(roi)
+        rows = means.reshape(len(means), means[0].size).T
         chosen = rows[even_steps(projection_order(means, weights), stride, phase)]
         with_empty = np.vstack([chosen, np.zeros_like(ceilings)])
         return chosen, _scaler(means, settings.scaling, ceilings)(with_empty)
 
-    raw, scaled = zip(*map_tasks(draw, patches.means.values()), strict=True)
+    raw, scaled = zip(*map_tasks(draw, patches.means), strict=True)
     empty = np.mean([rows[-1] for rows in scaled], axis=0)
     return np.vstack(raw), np.vstack([rows[:-1] for rows in scaled]), empty
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -54,7 +54,9 @@ class Channel:
             yield range(start, stop), first, as_pixels(pixels)
 
     def tensor(self, lattice: "Lattice", scale_um: float) -> Tensor:
-        """A pixel without a value counts as 0."""
+        """A pixel without a value counts as 0. But gradients end where regions do, so that their
+        edge has no direction.
+        """
         if (patches := math.prod(lattice.shape)) > MOST_PATCHES:
             raise InputError(
                 f"An ROI has {patches:,} patches, and fibres are measured in at most "
@@ -64,10 +66,14 @@ class Channel:
         parts, unit_px = [], math.lcm(side, row_stride(sigma_px, side))
         for own, first, pixels in self.bands(unit_px, reach_px(sigma_px)):
             moments = patch_moments(pixels, sigma_px, side)
-            if not np.isfinite(moments[-1]).all():
+            if not lattice.kept and not np.isfinite(moments[-1]).all():
                 moments = patch_moments(np.where(np.isfinite(pixels), pixels, 0), sigma_px, side)
             parts.append(moments[:, (own.start - first) // side :][:, : math.ceil(len(own) / side)])
-        return Tensor.of(parts[0] if len(parts) == 1 else np.hstack(parts), sigma_px, side)
+        moments = parts[0] if len(parts) == 1 else np.hstack(parts)
+        if not lattice.kept:
+            return Tensor.of(moments, sigma_px, side)
+        tensor = Tensor.of(np.nan_to_num(moments), sigma_px, side)
+        return replace(tensor, brightness=moments[-1])
 
 
 def channels_of(image: RoiImage, names: Sequence[str]) -> Iterator[Channel]:

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.study.outline import Outline
 
 if TYPE_CHECKING:
     import networkx
@@ -24,6 +25,7 @@ class RoiGraph:
     label: (node,) index into `labels`, which lists the cohort's cell types, then its ECM clusters.
     edges: (edge, 2) node pairs of each kind. Each edge is listed once, lower node first.
     patch_um: the side of a patch, or 0 without an image.
+    kept: what regions leave of the ROI, if not all.
     """
 
     roi: str
@@ -34,6 +36,7 @@ class RoiGraph:
     edges: dict[EdgeKind, np.ndarray]
     bounds_um: tuple[float, float, float, float]
     patch_um: float
+    kept: Outline | None = None
 
     @property
     def n_nodes(self) -> int:

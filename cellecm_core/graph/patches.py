@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from cellecm_core.graph.fibres import local_alignments
 from cellecm_core.graph.pixels import block_sums, without_hot_pixels
 from cellecm_core.graph.settings import PatchSettings
 from cellecm_core.study import RoiImage, Study, reads
+from cellecm_core.study.image_parts import analysed_image
 from cellecm_core.study.names import known_name
+from cellecm_core.study.outline import Outline
 
 MOST_PATCH_VALUES = 1_000_000_000
 BAND_PIXELS = 60_000_000
@@ -26,11 +29,12 @@ _STRIPE_PX = 2100
 
 @dataclass(frozen=True)
 class Lattice:
-    """How patches tile one image, from its top-left corner."""
+    """How patches tile one image, from its top-left corner. `kept` is what regions leave of it."""
 
     image_shape: tuple[int, int]
     patch_px: int
     pixel_size_um: float
+    kept: Outline | None = None
 
     @classmethod
     def of(cls, study: Study, roi: str, patch_size_um: float) -> "Lattice":
@@ -38,7 +42,7 @@ class Lattice:
         if not pixel_size_um > 0:
             raise InputError(f"The pixel size of ROI {roi} is unknown. Give it with --pixel-size.")
         patch_px = max(1, math.floor(patch_size_um / pixel_size_um + 0.5))
-        return cls(study.images[roi].shape, patch_px, pixel_size_um)
+        return cls(study.images[roi].shape, patch_px, pixel_size_um, study.kept.get(roi))
 
     @property
     def side_um(self) -> float:
@@ -54,6 +58,20 @@ class Lattice:
         y, x = (self._axis_centres_um(length) for length in self.image_shape)
         return np.column_stack([x[columns], y[rows]])
 
+    @cached_property
+    def is_kept(self) -> np.ndarray | None:
+        """(row, column) whether each patch's centre is; None where all of the image is."""
+        y, x = (self._axis_centres_um(length) for length in self.image_shape)
+        return self.kept.grid(x, y) if self.kept else None
+
+    @property
+    def n_kept(self) -> int:
+        return math.prod(self.shape) if self.is_kept is None else int(self.is_kept.sum())
+
+    def only_kept(self, values: np.ndarray) -> np.ndarray:
+        """(marker, row, column) values, or those of the kept patches as a single row."""
+        return values if self.is_kept is None else values[:, self.is_kept][:, None]
+
     def _axis_centres_um(self, length_px: int) -> np.ndarray:
         first = np.arange(0, length_px, self.patch_px)
         last = np.minimum(first + self.patch_px, length_px) - 1
@@ -63,7 +81,7 @@ class Lattice:
 @dataclass(frozen=True, eq=False)
 class Patches:
     """`means` holds float32 (marker, row, column) for each ROI that has an image, and
-    `alignments` the same for any `fibre_markers`.
+    `alignments` the same for any `fibre_markers`. A patch that is not kept has means of 0.
     """
 
     markers: tuple[str, ...]
@@ -71,6 +89,10 @@ class Patches:
     means: dict[str, np.ndarray]
     fibre_markers: tuple[str, ...] = ()
     alignments: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def kept_means(self, roi: str) -> np.ndarray:
+        """What may be fitted on."""
+        return self.lattices[roi].only_kept(self.means[roi])
 
 
 def block_means(plane: np.ndarray, side_px: int) -> np.ndarray:
@@ -159,20 +181,25 @@ def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
             f"P_size {settings.patch_size_um:g} µm gives {values:,} patch values, and the limit is "
             f"{MOST_PATCH_VALUES:,}. Choose a larger P_size or fewer ECM markers."
         )
+    if lattices and not any(lattice.n_kept for lattice in lattices.values()):
+        raise InputError("The regions are too small to hold a patch. Choose a smaller P_size.")
 
     clean = settings.scaling == "fitted"
     means = map_tasks(
         lambda task: channel_block_means(task[0], markers, task[1], clean=clean),
-        [(study.images[roi], lattices[roi].patch_px) for roi in rois],
+        [(analysed_image(study, roi), lattices[roi].patch_px) for roi in rois],
         "Averaging patches",
         remote=True,
     )
+    for own, lattice in zip(means, lattices.values(), strict=True):
+        if lattice.is_kept is not None:
+            own *= lattice.is_kept
     patches = Patches(markers, lattices, dict(zip(rois, means, strict=True)))
     if not fibrous:
         return patches
     alignments = map_tasks(
         lambda task: local_alignments(*task, fibrous, settings.cluster_fibre_scale_um),
-        [(study.images[roi], lattices[roi]) for roi in rois],
+        [(analysed_image(study, roi), lattices[roi]) for roi in rois],
         "Tracing fibres",
         remote=True,
     )

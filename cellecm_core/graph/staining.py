@@ -80,14 +80,17 @@ class Survey:
         self.rois, self.seed = list(patches.means), seed
         planes = list(patches.means.values())
         self.members = levels.members_of([units.get(roi, roi) for roi in self.rois])
-        marks = np.array([_landmarks([planes[n] for n in own]) for own in self.members])
+        is_kept = [patches.lattices[roi].is_kept for roi in self.rois]
+        marks = np.array(
+            [_landmarks([patches.kept_means(self.rois[n]) for n in own]) for own in self.members]
+        )
         self.backgrounds = levels.backgrounds(marks).astype(np.float32)
         rises = levels.rises_from_floor(marks)
         self.bright, self.is_even = _stain(marks, self.backgrounds, rises), ~rises.any(axis=1)
 
         rng = np.random.default_rng(seed)
         weights, phase = rng.uniform(0.5, 1.5, marks.shape[2]), rng.uniform()
-        sizes = np.array([means[0].size for means in planes])
+        sizes = np.array([patches.lattices[roi].n_kept for roi in self.rois])
         stride = math.ceil(sizes.sum() / FITTED_PATCHES)
 
         def draw(task: tuple[int, int]) -> tuple[_Sample, _Sample, np.ndarray]:
@@ -95,6 +98,8 @@ class Survey:
             means, size, tops = planes[roi], sizes[self.members[unit]].sum(), marks[unit, -1]
             own = weights / np.maximum(tops, tops.max() / 10 if tops.max() > 0 else 1)
             order = projection_order(means, own)
+            if (kept := is_kept[roi]) is not None:
+                order = order[kept.ravel()[order]]
 
             def sample(step: int) -> _Sample:
                 places = even_steps(order, step, phase)
@@ -235,6 +240,9 @@ class _Fit:
 
 def _landmarks(planes: list[np.ndarray]) -> np.ndarray:
     step = math.ceil(math.sqrt(sum(own[0].size for own in planes) / _SURVEYED_PATCHES / 2))
+    if not step:  # Its regions hold no patch.
+        return levels.landmarks(np.zeros((len(planes[0]), 1), np.float32))
+    planes = [own for own in planes if own.size]
     values = np.hstack([own[:, ::step, ::step].reshape(len(own), -1) for own in planes])
     marks, is_scanned = levels.landmarks(values), values.any(axis=0)
     if len(values) > 1 and is_scanned.any() and not is_scanned.all():

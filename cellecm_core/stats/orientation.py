@@ -69,7 +69,9 @@ class Tensor:
 
     def stained(self) -> np.ndarray:
         """Patches that rise above the image's darkest by a tenth of its range."""
-        sample = np.sort(self.brightness.ravel()[:: 1 + self.brightness.size // 5000])
+        measured = self.brightness[np.isfinite(self.brightness)]
+        if not len(sample := np.sort(measured[:: 1 + len(measured) // 5000])):
+            return np.zeros(self.brightness.shape, bool)
         dark, bright = sample[len(sample) // 50], sample[-1 - len(sample) // 200]
         return self.brightness > dark + _LEAST_BRIGHTNESS * (bright - dark)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import pandas as pd
 
 from cellecm_core.engine.errors import InputError, listing
-from cellecm_core.study.choices import DesignSettings
+from cellecm_core.study.choices import REGION_COLUMN, DesignSettings
 from cellecm_core.study.columns import MOST_LEVELS, Column, ColumnChoice
 from cellecm_core.study.names import find_name, natural_key
 from cellecm_core.study.suggestions import question_rank
@@ -76,6 +76,13 @@ class Design:
     def by(self) -> str:
         """The compared column; "" where none was chosen and none suits."""
         chosen = self.choices.by.strip()
+        if self.choices.compare_regions:
+            if chosen and self.name(chosen) != REGION_COLUMN:
+                raise InputError(
+                    f"Regions are compared, so '{chosen}' cannot be as well. To compare it in one "
+                    "class of regions, filter by that class instead."
+                )
+            return REGION_COLUMN
         return self.name(chosen) if chosen else next(iter(self.groupings), "")
 
     @cached_property

@@ -61,7 +61,7 @@ class Interactions:
         return pair_row(self.features, pair)
 
 
-@step(version=2, reads=(reads.type_groups,), needs=(build_graphs,))
+@step(version=3, reads=(reads.type_groups,), needs=(build_graphs,))
 def permutation_tests(study: Study, settings: PermutationSettings) -> pd.DataFrame:
     check_label_count(study)
     return permutation_table(RoiGraphs.of(study, settings.graphs), settings)

@@ -11,7 +11,10 @@ import numba
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from cellecm_core.graph.extent import Extent
+
 DRAWS_AT_ONCE = 256
+_MIRRORINGS = 4
 _RASTER_UM = 3.0
 _MOST_RASTER_PIXELS = 4_000_000
 
@@ -34,7 +37,7 @@ class TypeMap:
     columns: np.ndarray
 
     @classmethod
-    def of(cls, xy_um: np.ndarray, labels: np.ndarray) -> Self:
+    def of(cls, xy_um: np.ndarray, labels: np.ndarray, tissue: Extent | None = None) -> Self:
         """Spans the cells rather than the image, whose margins may hold no tissue."""
         offsets = xy_um - xy_um.min(axis=0)
         area_um2 = float(np.prod(offsets.max(axis=0) + _RASTER_UM))
@@ -43,7 +46,12 @@ class TypeMap:
         seeds = np.full((rows.max() + 1, columns.max() + 1), -1, np.int16)
         seeds[rows, columns] = labels
         nearest = distance_transform_edt(seeds < 0, return_distances=False, return_indices=True)
-        return cls(seeds[tuple(nearest)].astype(np.uint8), rows, columns)
+        raster = seeds[tuple(nearest)].astype(np.uint8)
+        if tissue and not tissue.is_whole:
+            y, x = ((np.arange(side) + 0.5) * pixel_um for side in raster.shape)
+            left, top = xy_um.min(axis=0)
+            _mirror_into(raster, ~tissue.grid(left + x, top + y) & (seeds < 0))
+        return cls(raster, rows, columns)
 
     def shifted(self, rng: np.random.Generator) -> np.ndarray:
         """Each cell takes the type found one random offset away, wrapping at the edges."""
@@ -53,6 +61,17 @@ class TypeMap:
         draws = np.empty((len(places), DRAWS_AT_ONCE), np.uint8)
         _look_up(tiled.ravel(), places, (down * tiled.shape[1] + right).astype(np.uint32), draws)
         return draws
+
+
+def _mirror_into(raster: np.ndarray, gaps: np.ndarray) -> None:
+    """Fills the gaps with the tissue, mirrored in its outline. The nearest cell would make one
+    huge clump of each cell on the rim, and a null that is too wide.
+    """
+    nearest = distance_transform_edt(gaps, return_distances=False, return_indices=True)
+    places, last = np.array(np.nonzero(gaps), np.int32), np.array(gaps.shape)[:, None] - 1
+    for _ in range(_MIRRORINGS):  # A place in the tissue is its own mirror image.
+        places = (2 * nearest[:, places[0], places[1]] - places).clip(0, last)
+    raster[gaps] = raster[tuple(nearest[:, places[0], places[1]])]
 
 
 @numba.njit(nogil=True, cache=True)

@@ -11,6 +11,7 @@ from scipy import sparse
 from cellecm_core.analyses.interactions.nulls import DRAWS_AT_ONCE, TypeMap, shuffled
 from cellecm_core.analyses.interactions.settings import PermutationSettings
 from cellecm_core.analyses.interactions.tally import contacts, label_counts
+from cellecm_core.graph.extent import graph_extent
 from cellecm_core.graph.model import RoiGraph
 
 MEASURES = ("observed", "expected", "sd", "p_gt", "p_lt")
@@ -70,7 +71,7 @@ def roi_measures(graph: RoiGraph, settings: PermutationSettings) -> np.ndarray:
         cells, matrix = Nodes.of(cell_labels, joint_rng), Nodes.of(ecm_labels)
         nulls = [cells]
         if settings.null == "shift":
-            type_map = TypeMap.of(graph.xy_um[: graph.n_cells], cells.labels)
+            type_map = TypeMap.of(graph.xy_um[: graph.n_cells], cells.labels, graph_extent(graph))
             shifted = replace(cells, draw=partial(type_map.shifted, joint_rng), counts_vary=True)
             nulls.insert(0, shifted)
         pairs = graph.edges["cell-ecm"] - (0, graph.n_cells)

@@ -2,7 +2,8 @@
 
 import math
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from cellecm_core.graph.fibres import MOST_PATCHES
 from cellecm_core.graph.patches import Lattice
 from cellecm_core.stats.orientation import blurred
 from cellecm_core.study import Study
+from cellecm_core.study.outline import Outline
 
 FEWEST_CELLS = 5
 # Against empty space, a territory ends where its cells thin out to this share of their usual
@@ -22,20 +24,37 @@ _TANGENT_UM = 8
 
 @dataclass(frozen=True)
 class Grid:
-    """Square patches over an ROI; those of the graph where it has an image."""
+    """Square patches over an ROI; those of the graph where it has an image.
+
+    kept: what regions leave of the ROI. Like the ROI's edge, its edge is no boundary.
+    """
 
     bounds_um: tuple[float, float, float, float]
     side_um: float
     shape: tuple[int, int]
+    kept: Outline | None = None
 
     @classmethod
     def of(cls, study: Study, roi: str, patch_size_um: float) -> Self:
         left, top, right, bottom = bounds = study.bounds_um(roi)
         if roi in study.images:
             lattice = Lattice.of(study, roi, patch_size_um)
-            return cls(bounds, lattice.side_um, lattice.shape)
+            return cls(bounds, lattice.side_um, lattice.shape, lattice.kept)
         rows, columns = (math.ceil(n / patch_size_um) for n in (bottom - top, right - left))
-        return cls(bounds, patch_size_um, (rows, columns))
+        return cls(bounds, patch_size_um, (rows, columns), study.kept.get(roi))
+
+    @cached_property
+    def is_kept(self) -> np.ndarray:
+        """(row, column)."""
+        if not self.kept:
+            return np.broadcast_to(True, self.shape)
+        left, top, right, bottom = self.bounds_um
+        y, x = (self.side_um * np.arange(count) for count in self.shape)
+        x, y = (
+            (first + np.minimum(first + self.side_um, end)) / 2
+            for first, end in ((left + x, right), (top + y, bottom))
+        )
+        return self.kept.grid(x, y)
 
     @property
     def fits(self) -> bool:
@@ -85,14 +104,17 @@ def territory(
         return np.zeros(grid.shape, bool)
     own, other = (np.ravel_multi_index(grid.patch_of(xy), grid.shape) for xy in (own_xy, other_xy))
     counts = np.array([np.bincount(one, minlength=math.prod(grid.shape)) for one in (own, other)])
-    sigma = smooth_um / grid.side_um
+    sigma, kept = smooth_um / grid.side_um, grid.is_kept
+    planes = counts.reshape(2, *grid.shape)
+    planes = np.concatenate([planes, kept[None]]) if grid.kept else planes
     # Mirrored, the tissue goes on past the ROI's edge at the same density.
     pad = round(3 * sigma)
-    mirrored = np.pad(counts.reshape(2, *grid.shape), [(0, 0), *[(pad, pad)] * 2], "symmetric")
-    density, rival = blurred(mirrored, sigma)[:, pad:, pad:][:, : grid.shape[0], : grid.shape[1]]
+    mirrored = np.pad(planes, [(0, 0), *[(pad, pad)] * 2], "symmetric")
+    smooth = blurred(mirrored, sigma)[:, pad:, pad:][:, : grid.shape[0], : grid.shape[1]]
+    density, rival = smooth[:2] / np.maximum(smooth[2], 1e-3) if grid.kept else smooth
     mask = (density > rival) & (density > _THINNEST * np.median(density.ravel()[own]))
-    mask = _peopled(mask, own, None)
-    return ~_peopled(~mask, other, matrix) if mask.any() else mask
+    mask = _peopled(mask & kept, own, None)
+    return kept & ~_peopled(kept & ~mask, other, matrix) if mask.any() else mask
 
 
 def _peopled(mask: np.ndarray, cells: np.ndarray, matrix: np.ndarray | None) -> np.ndarray:
@@ -116,11 +138,15 @@ def distance_from(mask: np.ndarray, side_um: float) -> np.ndarray:
     return ((distance_transform_edt(~mask) - 0.5) * side_um).astype(np.float32)
 
 
-def signed_distance(mask: np.ndarray, side_um: float) -> np.ndarray:
-    """Negative inside. The ROI's edge is no boundary, so without any other all is NaN."""
-    if mask.all() or not mask.any():
+def signed_distance(mask: np.ndarray, side_um: float, kept: Any = np.True_) -> np.ndarray:
+    """Negative inside, and NaN beyond the `kept` patches. Their edge and the ROI's are no
+    boundary, so without any other all is NaN.
+    """
+    others = kept & ~mask
+    if not (mask.any() and others.any()):
         return np.full(mask.shape, np.nan, np.float32)
-    return np.where(mask, -distance_from(~mask, side_um), distance_from(mask, side_um))
+    field = np.where(mask, -distance_from(others, side_um), distance_from(mask, side_um))
+    return np.where(kept, field, np.float32(np.nan))
 
 
 def rim_of(mask: np.ndarray) -> np.ndarray:
@@ -130,15 +156,25 @@ def rim_of(mask: np.ndarray) -> np.ndarray:
     return mask & ~binary_erosion(mask, border_value=1)
 
 
+def edge_of(signed_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mask of all that is not known to be outside, and the inside patches at its rim."""
+    not_outside = ~(signed_um >= 0)
+    return not_outside, rim_of(not_outside) & (signed_um < 0)
+
+
 def point_distances(grid: Grid, mask: np.ndarray, xy_um: np.ndarray) -> np.ndarray:
     """(point,) signed distance to the outline of the masked patches."""
     from scipy.spatial import KDTree
 
     found = np.full(len(xy_um), np.nan)
-    if mask.all() or not mask.any():
+    others, patches = grid.is_kept & ~mask, grid.patch_of(xy_um)
+    if not (mask.any() and others.any()):
         return found
-    inside = mask[grid.patch_of(xy_um)]
-    for own, across, sign in ((inside, ~mask, -1), (~inside, mask, 1)):
+    inside = mask[patches]
+    if (astride := ~grid.is_kept[patches]).any():  # In a region, on a patch that is mostly not.
+        rim = rim_of(grid.is_kept)
+        inside[astride] = mask[rim][KDTree(grid.centres_um(rim)).query(xy_um[astride])[1]]
+    for own, across, sign in ((inside, others, -1), (~inside, mask, 1)):
         centres = grid.centres_um(rim_of(across))
         # The nearest square need not have the nearest centre.
         _, near = KDTree(centres).query(xy_um[own], list(range(1, min(6, len(centres)) + 1)))
@@ -151,7 +187,7 @@ def tangent_deg(signed_um: np.ndarray, side_um: float) -> np.ndarray:
     """(row, column) direction of the nearest boundary; NaN midway between two."""
     if min(signed_um.shape) < 2:
         return np.full(signed_um.shape, np.nan)
-    slopes = np.array(np.gradient(signed_um, side_um))
+    slopes = np.nan_to_num(np.gradient(signed_um, side_um))
     down, right = blurred(slopes, max(_TANGENT_UM / side_um, 1))
     angle = (np.degrees(np.arctan2(-down, right)) + 90) % 180
     return np.where(np.hypot(down, right) > 0.5, angle, np.nan)

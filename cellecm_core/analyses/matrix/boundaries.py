@@ -1,6 +1,6 @@
 """Signed distances to one target, how fibres meet its boundary, and what covers that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,7 +51,7 @@ class Boundary:
         from scipy.spatial import KDTree
 
         grid, field = self.grids[roi], self.fields[roi]
-        rim, reach_um = areas.rim_of(field < 0), max(COVER_UM, grid.side_um) + grid.side_um / 2
+        rim, reach_um = areas.edge_of(field)[1], max(COVER_UM, grid.side_um) + grid.side_um / 2
         tree = KDTree(grid.centres_um(matrix & (np.abs(field) <= reach_um)))
         return rim, tree.query(grid.centres_um(rim), distance_upper_bound=reach_um)[0] < np.inf
 
@@ -83,6 +83,10 @@ class Distances(Boundary):
         )
 
 
+def with_distances(rois: Iterable[str], fields: Iterable[np.ndarray]) -> dict[str, np.ndarray]:
+    return {roi: own for roi, own in zip(rois, fields, strict=True) if np.isfinite(own).any()}
+
+
 def grids_of(study: Study, settings: BoundarySettings) -> dict[str, Grid]:
     return {roi: Grid.of(study, roi, settings.niches.graphs.patch_size_um) for roi in study.rois}
 
@@ -99,7 +103,7 @@ def measure_distances(study: Study, settings: BoundarySettings) -> Distances:
         "Measuring distances",
     )
     fields, cells_um, nearest_um = zip(*found, strict=True)
-    known = {roi: one for roi, one in zip(study.rois, fields, strict=True) if one[0, 0] < np.inf}
+    known = with_distances(study.rois, fields)
     cells = (np.concatenate(parts).astype(float) for parts in (cells_um, nearest_um))
     return Distances(target.label, to_nearest, grids, known, *cells)
 
@@ -116,9 +120,11 @@ def _roi_distances(
         nearest = nearest_of_each(xy, own - 1, 1)[0]
     if to_nearest:
         field = KDTree(xy[own]).query(grid.centres_um())[0]
-        return field.reshape(grid.shape).astype(np.float32), nearest, nearest
+        field = np.where(grid.is_kept, field.reshape(grid.shape), np.nan)
+        return field.astype(np.float32), nearest, nearest
     mask = target.area(roi, grid)
-    return areas.signed_distance(mask, grid.side_um), areas.point_distances(grid, mask, xy), nearest
+    field = areas.signed_distance(mask, grid.side_um, grid.is_kept)
+    return field, areas.point_distances(grid, mask, xy), nearest
 
 
 def angle_shares(

@@ -7,7 +7,13 @@ import pandas as pd
 
 from cellecm_core.analyses.features.table import Features, feature_keys
 from cellecm_core.analyses.matrix import areas
-from cellecm_core.analyses.matrix.boundaries import Boundary, angle_shares, cover_shares, grids_of
+from cellecm_core.analyses.matrix.boundaries import (
+    Boundary,
+    angle_shares,
+    cover_shares,
+    grids_of,
+    with_distances,
+)
 from cellecm_core.analyses.matrix.fibres import (
     NO_CHANNEL,
     TOO_COARSE,
@@ -100,10 +106,14 @@ def matrix_features(study: Study, settings: MatrixSettings) -> Features:
 
 def _boundary(target: Target, grids: dict[str, areas.Grid], *, signed: bool) -> Boundary:
     """Unless `signed`, all the inside is at one depth, which halves the work."""
-    measure = areas.signed_distance if signed else areas.distance_from
-    fields = map_tasks(lambda roi: measure(target.area(roi, grids[roi]), grids[roi].side_um), grids)
-    known = {roi: one for roi, one in zip(grids, fields, strict=True) if one[0, 0] < np.inf}
-    return Boundary(target.label, False, grids, known)
+
+    def field(roi: str) -> np.ndarray:
+        grid, mask = grids[roi], target.area(roi, grids[roi])
+        if signed:
+            return areas.signed_distance(mask, grid.side_um, grid.is_kept)
+        return np.where(grid.is_kept, areas.distance_from(mask, grid.side_um), np.float32(np.nan))
+
+    return Boundary(target.label, False, grids, with_distances(grids, map_tasks(field, grids)))
 
 
 def _cell_zones(study: Study, boundary: Boundary, margin_um: float) -> np.ndarray:

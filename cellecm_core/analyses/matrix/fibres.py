@@ -19,6 +19,7 @@ from cellecm_core.graph.patches import MOST_PATCH_VALUES, Lattice
 from cellecm_core.stats.cross_sections import FARTHEST_GAP, cross_sections
 from cellecm_core.stats.orientation import LEAST_SIGMA_PX, mean_direction
 from cellecm_core.study import RoiImage, Study, reads
+from cellecm_core.study.image_parts import analysed_image
 from cellecm_core.study.names import known_name, simple
 
 NO_FIBRE = 255
@@ -92,7 +93,7 @@ def fibres_in(study: Study, settings: FibreSettings, rois: Sequence[str]) -> Fib
     scale_um = settings.fibre_scale_um
     found = map_tasks(
         lambda task: _roi_fibres(*task, markers, scale_um),
-        [(study.images[roi], lattices[roi]) for roi in rois],
+        [(analysed_image(study, roi), lattices[roi]) for roi in rois],
         "Tracing fibres",
         remote=True,
     )

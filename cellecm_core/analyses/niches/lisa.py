@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 
+from cellecm_core.graph.extent import graph_extent
 from cellecm_core.graph.model import RoiGraph
 
 
@@ -13,7 +14,7 @@ def local_l(
 ) -> np.ndarray:
     """(cell, radius x label) of L(r) / r - 1 for the first `n_labels` labels.
 
-    That is 0 where a label is as dense as over the whole ROI, and -1 where there is none.
+    That is 0 where a label is as dense as over the ROI's tissue, and -1 where there is none.
     """
     radii = np.array(sorted(set(radii_um)), float)
     nodes = np.flatnonzero(graph.label < n_labels)
@@ -24,9 +25,11 @@ def local_l(
     _count_within(centres, x, y, graph.label[nodes], np.square(radii), counts)
     counts[np.arange(len(cells)), :, graph.label[cells]] -= 1
     left, top, right, bottom = graph.bounds_um
-    density = np.bincount(graph.label[nodes], minlength=n_labels) / (right - left) / (bottom - top)
+    tissue = graph_extent(graph)
+    density = np.bincount(graph.label[nodes], minlength=n_labels) / max(tissue.area_um2, 1)
     inside = _share_inside(centres[:, 0], left, right, radii)
     inside *= _share_inside(centres[:, 1], top, bottom, radii)
+    inside *= np.column_stack([tissue.share_around(centres, radius) for radius in radii])
     expected = (np.pi * np.square(radii) * inside)[..., None] * density
     ratio = np.divide(counts, expected, out=np.zeros(counts.shape), where=expected > 0)
     return (np.sqrt(ratio) - 1).reshape(len(cells), len(radii) * n_labels).astype(np.float32)

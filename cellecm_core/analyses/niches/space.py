@@ -59,7 +59,7 @@ def chosen_reads(study: Study, settings: NicheSpaceSettings) -> reads.Digests:
     return {"chosen cell types": digest_of(types, set(types) <= set(immune_types(study)))}
 
 
-@step(version=1, reads=(chosen_reads,), needs=(cell_communities,), on_disk=False)
+@step(version=2, reads=(chosen_reads,), needs=(cell_communities,), on_disk=False)
 def niche_space(study: Study, settings: NicheSpaceSettings) -> NicheSpace:
     check_niche_size(study, settings)
     cohort, by_community = (

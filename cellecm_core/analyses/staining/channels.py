@@ -9,8 +9,9 @@ from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.settings import Settings
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.patches import block_means
-from cellecm_core.graph.pixels import without_hot_pixels
+from cellecm_core.graph.pixels import block_sums, without_hot_pixels
 from cellecm_core.study import RoiImage, Study, reads
+from cellecm_core.study.image_parts import analysed_image
 
 _MOST_VALUES = 60_000_000
 _BANDS = 4
@@ -24,7 +25,9 @@ _FAILED_SHARE = 1 / 12
 def channel_signals(study: Study, settings: Settings) -> pd.DataFrame:
     """roi, marker, signal (bright less dark places) and saturated (a share of the pixels)."""
     rois = [roi for roi in study.rois if roi in study.images]
-    found = map_tasks(lambda roi: _signals(study.images[roi]), rois, "Checking the channels")
+    found = map_tasks(
+        _signals, [analysed_image(study, roi) for roi in rois], "Checking the channels"
+    )
     rows = [(roi, *one) for roi, own in zip(rois, found, strict=True) for one in own]
     return pd.DataFrame(rows, columns=["roi", "marker", "signal", "saturated"])
 
@@ -40,7 +43,7 @@ def channel_flags(study: Study) -> list[tuple[str, str, str, str]]:
     signals = table.pivot(index="roi", columns="marker", values="signal")
     for marker in study.channels:
         own, usual = signals[marker].dropna(), signals[marker].quantile(0.75)
-        if not own.max() > 0:
+        if own.max() <= 0:
             flags.append(("", marker, "No signal", "It is blank in every image"))
             continue
         dark = own.index[own <= _FAILED_SHARE * usual]
@@ -49,7 +52,7 @@ def channel_flags(study: Study) -> list[tuple[str, str, str, str]]:
             shares = own[dark] / (usual or own.max())
             detail = "of the usual signal: the stain failed, or the tissue has none"
             flags += [(r, marker, "No signal", f"{s:.0%} {detail}") for r, s in shares.items()]
-        lacking = signals.index[signals[marker].isna()]
+        lacking = [roi for roi in signals.index if marker not in study.images[roi].channels]
         flags += [(roi, marker, "Missing", "The image has no such channel") for roi in lacking]
     return flags
 
@@ -75,9 +78,12 @@ def _signals(image: RoiImage) -> list[tuple[str, float, float]]:
 
 def _signal(plane: np.ndarray) -> tuple[float, float]:
     plane = without_hot_pixels(plane)
-    dark, bright = np.percentile(block_means(plane, _BLOCK_PX), [2, 99.5])
+    measured = block_sums(np.isfinite(plane).view(np.uint8), _BLOCK_PX)
+    if not measured.any():
+        return np.nan, 0.0
+    dark, bright = np.percentile(block_means(plane, _BLOCK_PX)[measured > 0], [2, 99.5])
     top = np.fmax.reduce(plane, axis=None)
     at_top = np.count_nonzero(plane == top)
     # A drawn mask has few values, all of them common. A clipped stain also has values just below.
     is_clipped = at_top >= _FEWEST_SATURATED and ((plane > 0.9 * top) & (plane < top)).any()
-    return float(bright - dark), at_top / plane.size * bool(is_clipped and bright > dark)
+    return float(bright - dark), at_top / measured.sum() * bool(is_clipped and bright > dark)
