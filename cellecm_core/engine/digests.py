@@ -42,11 +42,15 @@ def file_stamp(path: Path) -> tuple[int, int, int]:
 
 
 def file_digest(path: Path) -> str:
-    return _read_digest(path, file_stamp(path))
+    return _kept_digest(path, file_stamp(path))
 
 
 @lru_cache(maxsize=100_000)
-def _read_digest(path: Path, stamp: tuple[int, int, int]) -> str:
+def _kept_digest(path: Path, stamp: tuple[int, int, int]) -> str:
+    return read_digest(path)
+
+
+def read_digest(path: Path) -> str:
     digest = xxhash.xxh3_128()
     with path.open("rb", buffering=0) as file:
         while block := file.read(_BLOCK_BYTES):

@@ -28,13 +28,19 @@ def read(path: Path) -> pd.DataFrame:
             parts[0]["Object"] = data.obs_names.str.split().str[1].astype(int)
         if key := _spatial_key(data):
             parts.append(pd.DataFrame(_x_then_y(data.obsm[key]), columns=_POSITIONS))
-        remedy = "Keep only the markers that you need."
-        limits.refuse_beyond(limits.MOST_CHANNELS, data.n_vars, "variables", path, remedy)
-        if data.n_vars and "X" in data.file:
-            values = data.X[:]
-            dense = values.toarray() if hasattr(values, "toarray") else values
-            parts.append(pd.DataFrame(dense, columns=data.var_names))
+        parts.append(markers(path, data, data.X if data.n_vars and "X" in data.file else None))
     return pd.concat(parts, axis=1)
+
+
+def markers(path: Path, data: Any, matrix: Any) -> pd.DataFrame:
+    remedy = "Keep only the markers that you need."
+    limits.refuse_beyond(limits.MOST_CHANNELS, data.n_vars, "variables", path, remedy)
+    if matrix is None:
+        return pd.DataFrame()
+    limits.check_memory(path, data.n_obs * data.n_vars * matrix.dtype.itemsize, remedy)
+    values = matrix[:]
+    dense = values.toarray() if hasattr(values, "toarray") else values
+    return pd.DataFrame(dense, columns=data.var_names)
 
 
 def is_synthetic(path: Path) -> bool:

@@ -22,7 +22,7 @@ from cellecm_core.io.mapping import (
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.panel import Panel
 from cellecm_core.io.roi_names import ask_if_rois_overlap, file_labels, roi_names
-from cellecm_core.io.tables import Part, parts_of, read_table, table_columns, with_joined
+from cellecm_core.io.tables import Part, parts_of, read_table, table_columns, typed, with_joined
 from cellecm_core.study.names import distinct, find_name, relabelled, simple, usual_spellings
 
 UNASSIGNED = "Unassigned"
@@ -45,7 +45,8 @@ class CellTable:
 def read_cells(
     layout: Layout, panel: Panel, options: ImportOptions, findings: Findings
 ) -> CellTable:
-    given = roles.given_roles(options.columns)
+    made = {"roi": "roi", "cell_id": "cell_id", "x_px": "x", "y_px": "y"}
+    given = roles.given_roles((made if layout.made_tables else {}) | options.columns)
     paths = layout.cell_tables
     name = layout.shown(paths[0]) + (f" (one of {len(paths)} tables)" if len(paths) > 1 else "")
     parts = _cell_parts(layout, given, options, findings)
@@ -184,7 +185,10 @@ def _stacked(layout: Layout, parts: dict[str, Part], given: dict[str, str]) -> p
 
     def read(name: str) -> pd.DataFrame:
         path, tab = parts[name]
-        table = read_table(path, is_text, tab=tab)
+        if path in layout.made_tables:
+            table = typed(layout.made_tables[path].reset_index(drop=True), path, is_text)
+        else:
+            table = read_table(path, is_text, tab=tab)
         if (twin := layout.intensities.get(path.name)) and "Object" in table:
             means = read_table(twin, is_text)
             if "Object" not in means or sorted(means["Object"]) != sorted(table["Object"]):

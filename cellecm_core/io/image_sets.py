@@ -8,14 +8,19 @@ from functools import partial
 from pathlib import Path
 
 from cellecm_core.engine.errors import InputError
-from cellecm_core.io import hyperion, pipelines, sources
+from cellecm_core.io import hyperion, ome_zarr, pipelines, sources
 from cellecm_core.io.channel_names import ChannelNamer
-from cellecm_core.io.findings import Findings
+from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.layout import Layout
+from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.panel import Panel
+from cellecm_core.io.stacks import PlaneChooser
 from cellecm_core.io.tiff import TiffHeader, TiffImage, tiff_headers
+from cellecm_core.io.windows import WindowedImage, on_grid
 from cellecm_core.study import RoiImage
 from cellecm_core.study.names import image_stem
+
+_MASK_RULE = "A mask has one plane of whole-number labels."
 
 
 @dataclass
@@ -39,6 +44,8 @@ class ImageSet:
     def attempt(self, roi: str, open_image: Callable[[], None]) -> None:
         try:
             open_image()
+        except InputProblem:
+            raise
         except InputError as fault:
             self.faults[roi] = fault
 
@@ -49,22 +56,45 @@ class ImageSet:
             entries.update(renamed)  # type: ignore[arg-type]
 
 
-def open_masks(layout: Layout) -> ImageSet:
-    masks = ImageSet()
-
-    def add(roi: str, path: Path) -> None:
-        header = _single_plane(path, "A mask has one plane of whole-number labels.")
-        masks.add(
-            roi, TiffImage(("mask",), header.shape, (path,), header.planes), header.pixel_size_um
-        )
-
+def open_images_and_masks(
+    layout: Layout, panel: Panel, options: ImportOptions, findings: Findings
+) -> tuple[ImageSet, ImageSet]:
+    chooser = PlaneChooser(options, findings)
+    opener = _Opener(ChannelNamer(panel, options.channel_names, findings), chooser, findings)
+    images, masks = _open_images(layout, opener), ImageSet()
     for roi, path in layout.masks.items():
-        masks.attempt(roi, partial(add, roi, path))
-    return masks
+        add = _add_zarr_mask if path.is_dir() else _add_tiff_mask
+        masks.attempt(roi, partial(add, masks, roi, layout, chooser))
+    chooser.ask()
+    return images, masks
 
 
-def open_images(layout: Layout, panel: Panel, names_from: str, findings: Findings) -> ImageSet:
-    opener = _Opener(ChannelNamer(panel, names_from, findings), findings)
+def _add_tiff_mask(masks: ImageSet, roi: str, layout: Layout, chooser: PlaneChooser) -> None:
+    header = tiff_headers(path := layout.masks[roi])[0]
+    header = _single_plane(path, header.as_focal_planes or header, _MASK_RULE)
+
+    def plane_at(*at: int) -> WindowedImage:
+        return TiffImage(("mask",), header.shape, (path,), header.planes_at(*at))
+
+    mask = chooser.flattened(roi, header.counts, plane_at, is_mask=True)
+    masks.add(roi, mask, header.pixel_size_um)
+
+
+def _add_zarr_mask(masks: ImageSet, roi: str, layout: Layout, chooser: PlaneChooser) -> None:
+    header = ome_zarr.zarr_header(path := layout.masks[roi])
+    if header.channel_count > 1:
+        raise InputError(f"{path} has {header.channel_count} channels. {_MASK_RULE}")
+    matrix, grid = layout.mask_matrices.get(roi), header
+    if roi in layout.zarrs and (matrix is not None or path.is_relative_to(layout.zarrs[roi])):
+        grid = ome_zarr.zarr_header(layout.zarrs[roi])
+        if matrix is None:
+            header, matrix = ome_zarr.labels_for(header, grid.levels[0])
+    mask = chooser.flattened(roi, header.counts, partial(header.image, ("mask",)), is_mask=True)
+    mask = mask if matrix is None else on_grid(mask, grid.levels[0].shape, matrix)
+    masks.add(roi, mask, grid.pixel_size_um)
+
+
+def _open_images(layout: Layout, opener: "_Opener") -> ImageSet:
     folders: dict[Path, list[Path]] = defaultdict(list)
     for path in layout.tiffs:
         folders[path.parent].append(path)
@@ -78,8 +108,9 @@ def open_images(layout: Layout, panel: Panel, names_from: str, findings: Finding
             names = [pipelines.roi_of_image(image_stem(path.name)) for path in paths]
             for roi, path in zip(names, paths, strict=True):
                 opener.found.attempt(roi, partial(opener.add_stack, roi, path))
-    # TIFFs beside raw files were made from them, and are what the masks refer to.
-    for path in sorted([] if layout.tiffs else layout.hyperion, key=lambda one: one.suffix):
+    for roi, group in layout.zarrs.items():
+        opener.found.attempt(roi, partial(opener.add_zarr, roi, group))
+    for path in sorted(layout.raw_files, key=lambda one: one.suffix):
         opener.found.attempt(path.stem, partial(opener.add_hyperion, path))
     opener.namer.ask_about_conflicts()
     return opener.found
@@ -100,8 +131,7 @@ def _holds_channels(folder: Path, paths: list[Path], layout: Layout) -> bool:
     return len(paths) > 1
 
 
-def _single_plane(path: Path, rule: str) -> TiffHeader:
-    header = tiff_headers(path)[0]
+def _single_plane(path: Path, header: TiffHeader, rule: str) -> TiffHeader:
     if len(header.planes) > 1:
         raise InputError(f"{path} has {len(header.planes)} planes. {rule}")
     return header
@@ -110,6 +140,7 @@ def _single_plane(path: Path, rule: str) -> TiffHeader:
 @dataclass
 class _Opener:
     namer: ChannelNamer
+    chooser: PlaneChooser
     findings: Findings
     found: ImageSet = field(default_factory=ImageSet)
 
@@ -119,12 +150,26 @@ class _Opener:
             headers = tuple(header for header in headers if not header.is_extra) or headers
         for number, header in enumerate(headers, 1):
             roi = f"{stem}_{number}" if len(headers) > 1 else stem
+            # A file that names its one channel means its further axis as focal planes.
+            deep, is_listed = (
+                header.as_focal_planes,
+                len(self.namer.panel.names) == len(header.planes),
+            )
+            if deep and deep.names and not (is_listed or self.findings.guessing):
+                header = deep
             names = self.namer.of_stack(path, header.names, len(header.planes))
-            image = TiffImage(names, header.shape, (path,) * len(names), header.planes)
-            self._add(roi, image, header, path)
+            self._add(roi, names, (path,) * len(names), [header], path)
+
+    def add_zarr(self, roi: str, group: Path) -> None:
+        header = ome_zarr.zarr_header(group)
+        ome_zarr.require_chunks(header)
+        names = self.namer.of_stack(group, header.names, header.channel_count)
+        image = self.chooser.flattened(roi, header.counts, partial(header.image, names))
+        self.found.add(roi, image, header.pixel_size_um)
 
     def add_channel_files(self, roi: str, paths: list[Path]) -> None:
-        headers = [_single_plane(path, "Keep one channel in each file.") for path in paths]
+        rule = "Keep one channel in each file."
+        headers = [_single_plane(path, tiff_headers(path)[0], rule) for path in paths]
         shapes = [header.shape for header in headers]
         usual = max(shapes, key=shapes.count)
         for path, shape in zip(paths, shapes, strict=True):
@@ -137,9 +182,8 @@ class _Opener:
         names = self.namer.spelled([re.sub(f"^{re.escape(roi)}[_ -]", "", stem) for stem in stems])
         rank = {name: position for position, name in enumerate(self.namer.panel.names)}
         order = sorted(range(len(names)), key=lambda n: rank.get(names[n], len(rank)))
-        channels, files = (tuple(items[n] for n in order) for items in (names, paths))
-        image = TiffImage(channels, usual, files, ((0, 0),) * len(files))  # type: ignore[arg-type]
-        self._add(roi, image, headers[0], paths[0].parent)
+        channels, files = tuple(names[n] for n in order), tuple(paths[n] for n in order)
+        self._add(roi, channels, files, headers, paths[0].parent)
 
     def add_hyperion(self, path: Path) -> None:
         if path.suffix.lower() == ".mcd":
@@ -155,9 +199,28 @@ class _Opener:
             names = self.namer.of_metals(path, scan.metals, scan.channels)
             self.found.add(roi, replace(scan, channels=names), scan.pixel_size_um)
 
-    def _add(self, roi: str, image: TiffImage, header: TiffHeader, place: Path) -> None:
+    def _add(
+        self,
+        roi: str,
+        names: tuple[str, ...],
+        paths: tuple[Path, ...],
+        headers: list[TiffHeader],
+        place: Path,
+    ) -> None:
+        """`headers` has one for each file."""
+        header = headers[0]
+
+        def plane_at(*at: int) -> WindowedImage:
+            planes = header.planes_at(*at) * len(headers)
+            return TiffImage(names, header.shape, paths, planes)
+
+        if any((one.counts, one.strides) != (header.counts, header.strides) for one in headers):
+            raise InputError(
+                f"The files in {place} differ in their focal planes. Export them alike."
+            )
         if roi in self.found.images:
             raise InputError(f"{place} is a second image of ROI {roi}. Rename or remove one.")
+        image = self.chooser.flattened(roi, header.counts, plane_at)
         self.found.add(roi, image, header.pixel_size_um)
         if header.origin_um:
             self.found.origins_um[roi] = header.origin_um

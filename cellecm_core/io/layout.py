@@ -7,13 +7,17 @@ from fnmatch import fnmatch
 from os.path import commonprefix
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 from cellecm_core.engine.errors import InputError, listing
-from cellecm_core.io import pipelines, roles, sources
+from cellecm_core.io import ome_zarr, pipelines, roles, sources, stores
 from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.hyperion import is_hyperion_text
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.tables import TABLE_SUFFIX, table_columns, table_stem
-from cellecm_core.study.names import simple
+from cellecm_core.study.names import image_stem, simple
+from cellecm_core.study.regions import Region
 
 _MASK_SUFFIX = re.compile(
     r"[_ .-](((cp|cell|ilastik)_?)?masks?|whole_cell|nuclear|feature_[01]|seg(mentation)?|labels)$",
@@ -28,7 +32,12 @@ _RESULT_COLUMNS = {"node", "risk", "predicted", "from_label"}
 
 @dataclass
 class Layout:
-    """tables: those that are neither cells nor the panel. masks: by ROI name."""
+    """tables: those that are neither cells nor the panel. masks, zarrs: by ROI name.
+
+    From the `spatialdata` stores come `made_tables`, which stand for files of cells, and by ROI:
+    mask_matrices: from the image's (row, column, 1) to the mask's.
+    pixel_sizes_unitless: the side of a pixel in the store's coordinate system.
+    """
 
     root: Path
     cell_tables: list[Path] = field(default_factory=list)
@@ -41,14 +50,33 @@ class Layout:
     label_tables: list[Path] = field(default_factory=list)
     tables: list[Path] = field(default_factory=list)
     synthetic: bool = False
+    zarrs: dict[str, Path] = field(default_factory=dict)
+    spatialdata: list[Path] = field(default_factory=list)
+    made_tables: dict[Path, pd.DataFrame] = field(default_factory=dict)
+    mask_matrices: dict[str, np.ndarray] = field(default_factory=dict)
+    pixel_sizes_unitless: dict[str, float] = field(default_factory=dict)
+    store_regions: dict[str, list[Region]] = field(default_factory=dict)
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self.tiffs or self.zarrs or self.hyperion)
+
+    @property
+    def raw_files(self) -> list[Path]:
+        """Images beside raw files were made from them, and are what the masks refer to."""
+        return [] if self.tiffs or self.zarrs else self.hyperion
 
     def shown(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
 
 def find_layout(source: Path, options: ImportOptions, findings: Findings) -> Layout:
-    files = [Path(entry.path) for entry in sources.source_entries(source)]
-    layout = Layout(source if source.is_dir() else source.parent)
+    files = sources.source_entries(source)
+    layout = Layout(source.parent if source in files else source)
+    kinds = {p: stores.kind_of(p) for p in files if not findings.guessing and p.is_dir()}
+    files = [path for path in files if not path.is_dir()]
+    for store in filter(kinds.get, kinds):
+        stores.check_store(store)
     layout.synthetic = any(path.name == sources.SYNTHETIC_MARK for path in files)
     layout.hyperion = [
         path
@@ -56,7 +84,7 @@ def find_layout(source: Path, options: ImportOptions, findings: Findings) -> Lay
         if path.suffix.lower() == ".mcd" or (path.suffix == ".txt" and is_hyperion_text(path))
     ]
     tiffs = [path for path in files if sources.TIFF_SUFFIX.search(path.name)]
-    _sort_tiffs(layout, tiffs, options, findings)
+    _sort_images(layout, [*tiffs, *(p for p in kinds if kinds[p] == "OME-Zarr")], options, findings)
     old = [path for path in files if findings.guessing and path.suffix.lower() in (".xls", ".xlsm")]
     if old:
         findings.note(f"As in release 0.1.0, not read: {listing(path.name for path in old)}.")
@@ -64,15 +92,25 @@ def find_layout(source: Path, options: ImportOptions, findings: Findings) -> Lay
     tables = [path for path in files if TABLE_SUFFIX.search(path.name) and path not in raw]
     _sort_tables(layout, tables, source, options, findings)
     _confirm_masks(layout, options, findings)
-    if not (layout.cell_tables or layout.tiffs or layout.hyperion or layout.masks):
+    layout.spatialdata = [path for path in kinds if kinds[path] == "SpatialData"]
+    if layout.spatialdata and not (
+        layout.has_images or layout.masks or findings.choices.get("cell_table")
+    ):
+        layout.cell_tables = []  # Whatever table came closest to holding cells.
+    elif layout.cell_tables or layout.has_images or layout.masks:
+        if unused := [path.name for path in layout.spatialdata]:
+            findings.note(f"Beside other cells or images, {listing(unused, 3)} is not read.")
+        layout.spatialdata = []
+    else:
         raise InputError(
             f"{source} has no cell table, images or masks. It needs cells.csv or cells.parquet, "
-            "TIFF or .mcd files, or a pipeline's export as .csv, .tsv, .txt, .xlsx or .h5ad."
+            "TIFF or .mcd files, an OME-Zarr or SpatialData store, or a pipeline's export as "
+            ".csv, .tsv, .txt, .xlsx or .h5ad."
         )
     return layout
 
 
-def _choose(
+def choose(
     option: str, sets: list[str], usual: list[str], options: ImportOptions, findings: Findings
 ) -> str:
     """The one of `sets` that the user named, else the only usual one."""
@@ -93,15 +131,15 @@ def _choose(
     return wanted or usual[0]
 
 
-def _sort_tiffs(
-    layout: Layout, tiffs: list[Path], options: ImportOptions, findings: Findings
+def _sort_images(
+    layout: Layout, files: list[Path], options: ImportOptions, findings: Findings
 ) -> None:
     mask_sets: dict[str, dict[str, Path]] = defaultdict(dict)
     image_sets: dict[str, list[Path]] = defaultdict(list)
     by_products = []
-    for path in tiffs:
+    for path in files:
         *folders, name = path.parts[len(layout.root.parts) :]
-        stem = sources.TIFF_SUFFIX.sub("", name)
+        stem = image_stem(name) if path.is_dir() else sources.TIFF_SUFFIX.sub("", name)
         roi = _MASK_SUFFIX.sub("", stem)
         if pipelines.is_by_product("/".join([*folders, stem])):
             by_products.append(path.name)
@@ -125,7 +163,12 @@ def _sort_tiffs(
         best = max(
             image_sets, key=lambda name: (name == "dearray", name in ("images", "img"), name)
         )
-        layout.tiffs = image_sets.pop(best)
+        used = image_sets.pop(best)
+        layout.tiffs = [path for path in used if not path.is_dir()]
+        _add_stores(layout, [path for path in used if path.is_dir()], findings)
+        for roi, image in layout.zarrs.items():
+            for name, labels in ome_zarr.labels_in(image).items():
+                mask_sets[f"labels/{name}"][roi] = labels
         if others := {layout.shown(path.parent) for paths in image_sets.values() for path in paths}:
             findings.note(
                 f"Images are from {best}/; those in {listing(sorted(others))} are unused."
@@ -133,9 +176,19 @@ def _sort_tiffs(
     if mask_sets:
         usual = [name for name in mask_sets if not _NUCLEAR.search(name)] or list(mask_sets)
         usual = ["masks"] if "masks" in usual else usual
-        chosen = _choose("mask_set", [*mask_sets, roles.NONE], usual, options, findings)
+        chosen = choose("mask_set", [*mask_sets, roles.NONE], usual, options, findings)
         layout.masks = mask_sets.get(chosen, {})
         findings.decided["Masks"] = chosen
+
+
+def _add_stores(layout: Layout, paths: list[Path], findings: Findings) -> None:
+    as_tiffs = {image_stem(path.name) for path in layout.tiffs}
+    if copies := [path.name for path in paths if image_stem(path.name) in as_tiffs]:
+        findings.note(f"Unused, beside a TIFF of the same name: {listing(copies, 3)}.")
+    for store in (path for path in paths if path.name not in copies):
+        for roi, image in ome_zarr.images_in(store, image_stem(store.name)).items():
+            if layout.zarrs.setdefault(roi, image) != image:
+                raise InputError(f"{store} is a second image of ROI {roi}. Rename or remove one.")
 
 
 def _confirm_masks(layout: Layout, options: ImportOptions, findings: Findings) -> None:
@@ -184,7 +237,7 @@ def _sort_tables(
         if sets:
             best = min(map(_rank, sets))
             usual = [name for name in sets if _rank(name) == best]
-            chosen = _choose("cell_table", list(sets), usual, options, findings)
+            chosen = choose("cell_table", list(sets), usual, options, findings)
             layout.cell_tables = sets.pop(chosen)
             if sets and not options.cell_table:
                 findings.note(f"Cells are from {chosen}, not {listing(sets)} (--cell-table).")
@@ -196,8 +249,8 @@ def _sort_tables(
     if not layout.cell_tables and not layout.masks:
         # Reading the likeliest table says which columns it lacks.
         likely = [p for p in layout.tables if not sources.SHEET_NAME.search(p.name.casefold())]
-        has_images = layout.tiffs or layout.hyperion
-        layout.cell_tables = [p for p in likely if not has_images or "cell" in p.name.lower()][:1]
+        likely = [p for p in likely if not layout.has_images or "cell" in p.name.lower()]
+        layout.cell_tables = likely[:1]
 
 
 def _cell_table_sets(

@@ -13,6 +13,9 @@ MOST_TABLE_BYTES = 8_000_000_000
 MOST_WORKBOOK_BYTES = 500_000_000
 MOST_UNPACKED_BYTES = 100_000_000_000
 MOST_FILES = 200_000
+MOST_STORE_FILES = 2_000_000
+MOST_METADATA_BYTES = 100_000_000
+MOST_FOCAL_PLANES = 1_000
 _ALWAYS_FITS_BYTES = 200_000_000
 
 
@@ -24,6 +27,10 @@ def refuse_beyond(limit: int, amount: int, what: str, path: Path | str, remedy: 
 def check_image_size(path: Path, channels: int, shape: tuple[int, int]) -> None:
     refuse_beyond(MOST_PIXELS, shape[0] * shape[1], "pixels a channel", path, "Crop it into ROIs.")
     refuse_beyond(MOST_CHANNELS, channels, "channels", path, "Export the channels you need.")
+
+
+def check_plane_count(path: Path, planes: int) -> None:
+    refuse_beyond(MOST_FOCAL_PLANES, planes, "focal planes", path, "Export a projection.")
 
 
 def check_cell_count(path: Path | str, rows: int, what: str = "rows") -> None:

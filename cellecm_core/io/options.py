@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, Literal, Self, get_args
 
+from pydantic import field_validator
+
 from cellecm_core.engine.settings import Settings, setting
 from cellecm_core.io import roles
 
@@ -31,6 +33,16 @@ class ImportOptions(Settings):
     mask_set: str = setting(
         "", "Masks", "Which masks, where a folder has several sets; or none.", metavar="NAME"
     )
+    image: str = setting(
+        "", "Image", "Which image, where a SpatialData store has several.", metavar="PATTERN"
+    )
+    focal_plane: str = setting(
+        "",
+        "Focal plane",
+        "Of a stack: a projection (max or mean), the middle plane, or a plane's number from 1.",
+        metavar="WHICH",
+    )
+    time_point: str = setting("", "Time point", "Of a time series, from 1.", metavar="N")
     compartment: str = setting(
         "", "Compartment", "Whose mean intensity to keep; else the whole cell's.", metavar="NAME"
     )
@@ -62,6 +74,11 @@ class ImportOptions(Settings):
         f"Go on despite these findings: {', '.join(get_args(Finding))}.",
         metavar="A,B",
     )
+
+    @field_validator("focal_plane", "time_point", mode="before")
+    @classmethod
+    def _as_text(cls, value: object) -> str:
+        return str(value).strip().lower()
 
     def corrected(self, changes: Mapping[str, Any]) -> Self:
         """These options with `changes`. A column's role is added to the roles given earlier."""

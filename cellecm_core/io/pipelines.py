@@ -13,6 +13,7 @@ _BY_PRODUCTS = {
     "slide scanners": r"(^|[/_ -])(thumbnail|macro)$",
 }
 _BY_PRODUCT = re.compile("|".join(_BY_PRODUCTS.values()))
+_PHOTOGRAPH = re.compile(r"(slide )?(label|macro|overview|thumbnail|preview)( image)?", re.I)
 _IMAGE_ENDING = re.compile(r"_component_data$")
 _MCMICRO_MASK = r"(cell|nuclei|cyto)(Ring)?(Mask)?"
 # Earlier releases put the segmenter first: unmicst-exemplar-001_cell.csv.
@@ -24,6 +25,11 @@ _MCMICRO_TABLE = re.compile(
 def is_by_product(name: str) -> bool:
     """Whether a TIFF is neither an image of channels nor a mask of cells."""
     return bool(_BY_PRODUCT.search(name.casefold()))
+
+
+def is_photograph(title: str) -> bool:
+    """Whether an image within a scanner's file shows the slide, and not the tissue's channels."""
+    return bool(_PHOTOGRAPH.fullmatch(title))
 
 
 def roi_of_image(stem: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.settings import limits
 from cellecm_core.io.findings import Findings
+from cellecm_core.io.layout import Layout
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.tables import read_table
 from cellecm_core.study.names import matched
@@ -17,7 +18,7 @@ UNKNOWN = "unknown"
 
 def pixel_sizes(
     samples: pd.DataFrame,
-    image_table: Path | None,
+    layout: Layout,
     in_headers: dict[str, float],
     needed: list[str],
     options: ImportOptions,
@@ -27,7 +28,7 @@ def pixel_sizes(
     stated = {
         "your setting": pd.Series(options.pixel_size_um, samples.index, float),
         "the sample sheet": _in_sheet(samples),
-        "steinbock's images.csv": _in_image_table(image_table, list(samples.index)),
+        "steinbock's images.csv": _in_image_table(layout.image_table, list(samples.index)),
         "the image files": pd.Series(in_headers, dtype=float),
     }
     sizes = pd.Series(np.nan, samples.index)
@@ -46,10 +47,15 @@ def pixel_sizes(
     if unknown := list(sizes[needed].index[sizes[needed].isna()]):
         findings.pixel_size_source = UNKNOWN
         which = "" if len(unknown) == len(needed) else f" of {listing(unknown)}"
+        # SpatialData's coordinate systems have no unit, though they are often in µm.
+        scales = {round(scale, 6) for scale in layout.pixel_sizes_unitless.values()}
+        scale = scales.pop() if len(scales) == 1 and scales != {1} else None
         findings.refuse(
             f"The pixel size{which} is not in the files, and is needed to measure distances."
+            + f" If the store's coordinates are in µm, it is {scale} µm." * bool(scale)
             + " Does the sample sheet spell the ROI another way?" * bool(which),
             "Give it in µm with --pixel-size, or in a pixel_size_um column of samples.csv.",
+            {"The coordinates are in µm": {"pixel_size_um": scale}} if scale else None,
         )
         sizes[unknown] = 1.0
     return sizes

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.errors import InputError, counted, listing
-from cellecm_core.io import checks, labels
+from cellecm_core.io import checks, labels, spatialdata_stores
 from cellecm_core.io.anndata_table import is_synthetic
 from cellecm_core.io.cells import CellTable, read_cells
 from cellecm_core.io.findings import Findings
-from cellecm_core.io.image_sets import open_images, open_masks
+from cellecm_core.io.image_sets import open_images_and_masks
 from cellecm_core.io.layout import Layout, find_layout
 from cellecm_core.io.masks import GEOMETRY, measure_masks
 from cellecm_core.io.options import ImportOptions
@@ -23,7 +23,7 @@ from cellecm_core.io.samples import ABSENT_SUBJECTS, split_off_samples, with_she
 from cellecm_core.io.tables import table_stem
 from cellecm_core.study import Study
 from cellecm_core.study.codes import ROI, SUBJECT
-from cellecm_core.study.names import natural_key
+from cellecm_core.study.names import image_stem, natural_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +64,10 @@ def _read(
     source: Path, options: ImportOptions, added_sheets: Mapping[Path, bool], findings: Findings
 ) -> Study:
     layout = find_layout(source, options, findings)
+    if layout.spatialdata:
+        spatialdata_stores.lay_out(layout, options, findings)
     panel = _panel(layout, source, options, findings)
-    images, masks = open_images(layout, panel, options.channel_names, findings), open_masks(layout)
+    images, masks = open_images_and_masks(layout, panel, options, findings)
     findings.layout = _description(layout, None)
     table = read_cells(layout, panel, options, findings) if layout.cell_tables else None
     findings.layout, findings.cell_tables = _description(layout, table), list(layout.cell_tables)
@@ -98,7 +100,7 @@ def _read(
     in_pixels = [roi for roi in rois if not table.in_microns or roi in table.uncalibrated]
     needed = sorted({*in_pixels, *images.images, *masks.images}, key=natural_key)
     in_headers = masks.pixel_sizes_um | images.pixel_sizes_um
-    sizes = pixel_sizes(samples, layout.image_table, in_headers, needed, options, findings)
+    sizes = pixel_sizes(samples, layout, in_headers, needed, options, findings)
     if findings.pixel_size_source:
         span = dict.fromkeys(f"{size:.4g}" for size in (sizes.min(), sizes.max()))
         findings.decided["Pixel size"] = (
@@ -111,7 +113,7 @@ def _read(
         _count_from_corners(cells, images.origins_um, findings)
     exports = [path for path in layout.cell_tables if path.suffix == ".h5ad"]
     study = Study.assemble(
-        source.name if source.is_dir() else table_stem(source),
+        image_stem(source.name) if source.is_dir() else table_stem(source),
         cells,
         samples.assign(pixel_size_um=sizes).rename_axis("roi").reset_index(),
         images=images.images,
@@ -134,7 +136,7 @@ def _panel(layout: Layout, source: Path, options: ImportOptions, findings: Findi
         return read_panel(layout.panel, options.sheets, findings)
     except InputError:
         # Beside a lone table with no images, a file may be named like a panel and be anything.
-        if source.is_dir() or layout.tiffs or layout.hyperion:
+        if source.is_dir() or layout.has_images:
             raise
         layout.panel = None
         return Panel()
@@ -156,9 +158,11 @@ def _count_from_corners(
 def _description(layout: Layout, table: CellTable | None) -> str:
     tables = counted(len(layout.cell_tables), f"{table.vendor if table else ''} cell table".strip())
     parts = [
+        (counted(len(layout.spatialdata), "SpatialData store"), layout.spatialdata),
         (tables, layout.cell_tables),
         (counted(len(layout.tiffs), "TIFF file"), layout.tiffs),
-        (counted(len(layout.hyperion), "Hyperion file"), layout.hyperion and not layout.tiffs),
+        (counted(len(layout.zarrs), "Zarr image"), layout.zarrs),
+        (counted(len(layout.hyperion), "Hyperion file"), layout.raw_files),
         (counted(len(layout.masks), "mask"), layout.masks),
         ("a panel", layout.panel),
     ]

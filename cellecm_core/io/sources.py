@@ -8,6 +8,7 @@ from pathlib import Path
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.results_folder import written_files
 from cellecm_core.io import limits
+from cellecm_core.io.stores import is_store
 
 SYNTHETIC_MARK = "SYNTHETIC.txt"
 
@@ -25,12 +26,14 @@ _READABLE = (
 _DEEPEST = 6
 
 
-def source_entries(source: Path) -> list[os.DirEntry[str]]:
-    """The readable files under a folder. A single file brings the sheets, the panel and the image
-    and mask folders that lie beside it, but nothing else from what may be a Downloads folder.
+def source_entries(source: Path) -> list[Path]:
+    """The readable files and the stores under a folder. A single file brings the sheets, the panel
+    and the image and mask folders beside it, but nothing else from what may be a Downloads folder.
     """
     if not source.exists():
         raise InputError(f"{source} does not exist. Check the path, or put the files back.")
+    if is_store(source):
+        return [source]
     if source.is_dir():
         walk = _walk(_without_results(source), _DEEPEST)
     elif not source.name.lower().endswith(_READABLE):
@@ -45,7 +48,7 @@ def source_entries(source: Path) -> list[os.DirEntry[str]]:
             if _belongs(entry, source)
         ]
         walk = _walk(beside, _DEEPEST)
-    entries: list[os.DirEntry[str]] = []
+    entries: list[Path] = []
     for entry in walk:
         entries.append(entry)
         if len(entries) > limits.MOST_FILES:
@@ -75,12 +78,16 @@ def _listing(folder: Path | str) -> list[os.DirEntry[str]]:
     return sorted(shown, key=lambda entry: entry.name)
 
 
-def _walk(entries: list[os.DirEntry[str]], depth: int) -> Iterator[os.DirEntry[str]]:
+def _walk(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Path]:
     for entry in entries:
         if not entry.is_dir():
             if entry.name.lower().endswith(_READABLE):
-                yield entry
-        elif depth and os.access(entry, os.R_OK):
+                yield Path(entry.path)
+        elif not os.access(entry, os.R_OK | os.X_OK):
+            continue
+        elif is_store(Path(entry.path)):
+            yield Path(entry.path)
+        elif depth:
             yield from _walk(_without_results(entry.path), depth - 1)
 
 

@@ -102,6 +102,13 @@ def read_table(
         else:
             parsed, dialect = _parsed(path, tab, is_text, has_header)
             table, decimal = _frame(parsed), dialect.decimal
+    return typed(table, path, is_text, decimal)
+
+
+def typed(
+    table: pd.DataFrame, path: Path, is_text: Callable[[str], bool], decimal: str = "."
+) -> pd.DataFrame:
+    """The table with tidy names, and each column as numbers or as categorical text."""
     table.columns = delimited.column_names(table.columns)
     for name in table:
         if is_text(name) or (

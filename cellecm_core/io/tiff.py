@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import takewhile
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -16,20 +17,17 @@ import tifffile
 
 from cellecm_core.engine.digests import digest_of, file_digest, file_stamp
 from cellecm_core.engine.errors import InputError
-from cellecm_core.io import limits
+from cellecm_core.io import limits, pipelines
 from cellecm_core.io.findings import damaged
-from cellecm_core.io.tiff_pixels import Level, geometry_of, in_segments, levels_of, opened
-from cellecm_core.study import RoiImage
+from cellecm_core.io.stacks import UM_PER_UNIT, square_pixel_um
+from cellecm_core.io.tiff_pixels import Geometry, Level, geometry_of, in_segments, levels_of, opened
+from cellecm_core.io.windows import WindowedImage
 
 # tifffile logs damage and carries on; here it becomes one message that names the file.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 # Deflate reaches about 1,000 to 1, on an image that is entirely blank.
 _LARGE_BYTES, _BEST_COMPRESSION = 1_000_000_000, 5_000
-_PHOTOGRAPH = re.compile(r"(slide )?(label|macro|overview|thumbnail|preview)( image)?", re.I)
-_UM_PER_UNIT = {"nm": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6} | dict.fromkeys(
-    ("µm", "\u03bcm", "um", "micron", "microns", "\\u00B5m"), 1.0
-)
 
 
 @dataclass(frozen=True)
@@ -39,6 +37,9 @@ class TiffHeader:
     names: the channel names that the file holds, if any.
     origin_um: where the top left corner lies on the slide, in an inForm or qptiff file.
     is_extra: a picture of the slide's label, or a smaller copy of an earlier image.
+    counts, strides: how many (focal planes, time points) there are, and how far apart.
+    as_focal_planes: the other reading of a file with one further axis, that it calls Z. Such
+        planes are more often channels, and are taken for those unless there is a reason.
     """
 
     shape: tuple[int, int]
@@ -47,21 +48,23 @@ class TiffHeader:
     pixel_size_um: float | None = None
     origin_um: tuple[float, float] | None = None
     is_extra: bool = False
+    counts: tuple[int, int] = (1, 1)
+    strides: tuple[int, int] = (0, 0)
+    as_focal_planes: "TiffHeader | None" = None
+
+    def planes_at(self, plane: int, time: int) -> tuple[tuple[int, int], ...]:
+        offset = plane * self.strides[0] + time * self.strides[1]
+        return tuple((series, position + offset) for series, position in self.planes)
 
 
 @dataclass(frozen=True, eq=False)
-class TiffImage(RoiImage):
+class TiffImage(WindowedImage):
     """Each channel has its file and its (series, position): a stack, or one file per channel."""
 
-    paths: tuple[Path, ...]
     planes: tuple[tuple[int, int], ...]
-
-    def read(self, channels: Sequence[str]) -> np.ndarray:
-        return self.read_rows(channels, 0, self.shape[0])
 
     @cached_property
     def band_rows(self) -> int:
-        """Rows per tile or strip; 0 where a part costs as much to decode as the whole."""
         level = self._levels(0)[0]
         return level.tile_shape[0] if level.in_parts else 0
 
@@ -71,26 +74,16 @@ class TiffImage(RoiImage):
         shapes = ({level.geometry.shape for level in levels} for levels in by_level)
         return tuple(one.pop() for one in takewhile(lambda one: len(one) == 1, shapes))
 
-    def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        return self._window(channels, slice(start, stop), slice(None), 0, keep=False)
-
-    def read_window(
-        self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
-    ) -> np.ndarray:
-        return self._window(channels, rows, columns, level, keep=True)
-
-    def _window(
-        self, channels: Sequence[str], rows: slice, columns: slice, level: int, *, keep: bool
+    def window(
+        self, channels: Sequence[str], rows: range, columns: range, level: int, keep: bool
     ) -> np.ndarray:
         indices = [self.channels.index(name) for name in channels]
         stored = [self._levels(index)[level] for index in indices]
-        height, width = stored[0].geometry.shape
-        down, across = range(height)[rows], range(width)[columns]
         dtype = np.result_type(*{one.dtype for one in stored})
-        window = np.empty((len(indices), len(down), len(across)), dtype)
+        window = np.empty((len(indices), len(rows), len(columns)), dtype)
         for plane, index, one in zip(window, indices, stored, strict=True):
             if plane.size:
-                one.fill(plane, self.planes[index][1], down.start, across.start, keep)
+                one.fill(plane, self.planes[index][1], rows.start, columns.start, keep)
         return window
 
     def _levels(self, index: int) -> list[Level]:
@@ -118,24 +111,48 @@ def _headers(path: Path, stamp: tuple[int, int, int]) -> tuple[TiffHeader, ...]:
         limits.check_image_size(path, 1, (first.imagelength, first.imagewidth))
         geometries = [geometry_of(path, series) for series in tiff.series]
         for series, geometry in zip(tiff.series, geometries, strict=True):
-            limits.check_image_size(path, geometry.planes, geometry.shape)
+            channels, counts, _ = _stack(geometry)
+            limits.check_image_size(path, len(channels), geometry.shape)
+            limits.check_plane_count(path, counts[0])
             if _end_byte(series) > stamp[0]:
                 raise damaged(path, "it ends before its pixels do")
             _check_decodable(path, series, stamp[0])
-        planes = [[(n, at) for at in range(one.planes)] for n, one in enumerate(geometries)]
-        shapes = [one.shape for one in geometries]
+        found = [_bare_header(number, one) for number, one in enumerate(geometries)]
         if tiff.is_ome:
             headers: list[TiffHeader] = []
             images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image/{*}Pixels")
-            for n, pixels in enumerate(images[: len(planes)]):
-                facts = _ome_facts(path, pixels, len(planes[n]))
-                header = TiffHeader(shapes[n], tuple(planes[n]), *facts)
+            for n, pixels in enumerate(images[: len(found)]):
+                header = _with_ome_facts(path, found[n], pixels)
                 if n == 0 or geometries[n].samples == 1:
                     extra = _is_extra(tiff.series[n], header, headers)
                     headers.append(replace(header, is_extra=extra))
             return tuple(headers)
-        same = tuple(one for n, many in enumerate(planes) if shapes[n] == shapes[0] for one in many)
-        return (TiffHeader(shapes[0], same, *_other_facts(tiff, len(same)), _origin_um(tiff)),)
+        form = attrgetter("shape", "counts", "strides")
+        same = tuple(plane for one in found if form(one) == form(found[0]) for plane in one.planes)
+        names, size_um = _other_facts(tiff, len(same))
+        facts = {"names": names, "pixel_size_um": size_um, "origin_um": _origin_um(tiff)}
+        return (replace(found[0], planes=same, **facts),)  # type: ignore[arg-type]
+
+
+def _stack(geometry: Geometry) -> tuple[range, Any, Any]:
+    """The positions of the channels, and the `counts` and `strides` of a header."""
+    if len(geometry.axes) < 2:
+        return range(geometry.planes), (1, 1), (0, 0)
+    sizes = {axis.replace("S", "C"): size for axis, size in geometry.axes}
+    strides = {axis: math.prod([*sizes.values()][n + 1 :]) for n, axis in enumerate(sizes)}
+    step = strides.get("C", 1)
+    counts, steps = zip(*((sizes.get(axis, 1), strides.get(axis, 0)) for axis in "ZT"), strict=True)
+    return range(0, sizes.get("C", 1) * step, step), counts, steps
+
+
+def _bare_header(series: int, geometry: Geometry) -> TiffHeader:
+    channels, counts, strides = _stack(geometry)
+    planes = tuple((series, position) for position in channels)
+    header = TiffHeader(geometry.shape, planes, counts=counts, strides=strides)
+    if geometry.axes != (("Z", geometry.planes),):
+        return header
+    deep = replace(header, planes=planes[:1], counts=(geometry.planes, 1), strides=(1, 0))
+    return replace(header, as_focal_planes=deep)
 
 
 def _is_extra(series: Any, header: TiffHeader, earlier: list[TiffHeader]) -> bool:
@@ -144,7 +161,7 @@ def _is_extra(series: Any, header: TiffHeader, earlier: list[TiffHeader]) -> boo
         tifffile.PHOTOMETRIC.RGB,
         tifffile.PHOTOMETRIC.YCBCR,
     )
-    if _PHOTOGRAPH.fullmatch(series.name) or (is_colour and earlier):
+    if pipelines.is_photograph(series.name) or (is_colour and earlier):
         return True
     full = next((one for one in reversed(earlier) if not one.is_extra), None)
     if full is None or len(full.planes) != len(header.planes):
@@ -163,7 +180,7 @@ def _origin_um(tiff: Any) -> tuple[float, float] | None:
     x, y = (page.tags.valueof(f"{axis}Position") for axis in "XY")
     if not (tiff.is_qpi and x and y and page.resolutionunit == tifffile.RESUNIT.CENTIMETER):
         return None
-    return _UM_PER_UNIT["cm"] * x[0] / (x[1] or 1), _UM_PER_UNIT["cm"] * y[0] / (y[1] or 1)
+    return UM_PER_UNIT["cm"] * x[0] / (x[1] or 1), UM_PER_UNIT["cm"] * y[0] / (y[1] or 1)
 
 
 def _check_decodable(path: Path, series: Any, file_bytes: int) -> None:
@@ -184,16 +201,20 @@ def _end_byte(series: Any) -> float:
     return math.inf if last is None else max(np.add(last.dataoffsets, last.databytecounts))
 
 
-def _ome_facts(path: Path, pixels: Any, count: int) -> tuple[tuple[str, ...], float | None]:
+def _with_ome_facts(path: Path, header: TiffHeader, pixels: Any) -> TiffHeader:
     names = tuple(channel.get("Name", "") for channel in pixels.findall("{*}Channel"))
     width, height = (
         float(pixels.get(f"PhysicalSize{axis}", 0))
-        * _UM_PER_UNIT.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
+        * UM_PER_UNIT.get(pixels.get(f"PhysicalSize{axis}Unit", "µm"), 0)
         for axis in "XY"
     )
-    if width and height and not math.isclose(width, height, rel_tol=0.01):
-        raise InputError(f"{path} has pixels of {width:g} x {height:g} µm. Resample it to squares.")
-    return names if len(names) == count and all(names) else (), width or None
+    return replace(
+        header,
+        names=names if len(names) == len(header.planes) and all(names) else (),
+        pixel_size_um=square_pixel_um(path, width, height),
+        as_focal_planes=header.as_focal_planes
+        and _with_ome_facts(path, header.as_focal_planes, pixels),
+    )
 
 
 def _other_facts(tiff: Any, count: int) -> tuple[tuple[str, ...], float | None]:
@@ -205,6 +226,6 @@ def _other_facts(tiff: Any, count: int) -> tuple[tuple[str, ...], float | None]:
         notes = [ElementTree.fromstring(page.aspage().description) for page in tiff.series[0].pages]
         names = [note.findtext("Biomarker") or note.findtext("Name", "") for note in notes]
         unit = "cm" if tiff.pages.first.resolutionunit == tifffile.RESUNIT.CENTIMETER else ""
-    size = _UM_PER_UNIT.get(unit, 0) / (tiff.pages.first.resolution[0] or math.inf)
+    size = UM_PER_UNIT.get(unit, 0) / (tiff.pages.first.resolution[0] or math.inf)
     named = isinstance(names, list) and len(names) == count and all(names)
     return tuple(names) if named else (), size or None

@@ -1,10 +1,12 @@
 """Windows of a TIFF file's planes, decoding only the tiles or strips that they cover."""
 
 import math
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,19 +17,23 @@ from cachetools import LRUCache, cached
 from cellecm_core.engine.digests import file_stamp
 from cellecm_core.engine.errors import InputError
 from cellecm_core.io.findings import damaged, decoding
+from cellecm_core.io.windows import fill_from_tiles, kept_tile
 
-_KEPT_TILE_BYTES = 128_000_000
 # tifffile holds about 100 bytes for each tile of a file, and a file weighs as much as 2,000 tiles.
 _KEPT_OFFSETS, _OFFSETS_PER_FILE = 1_000_000, 2_000
 
 
 @dataclass(frozen=True)
 class Geometry:
-    """`planes` counts every plane of a series; `samples` of them lie side by side in each pixel."""
+    """`planes` counts every plane of a series; `samples` of them lie side by side in each pixel.
+
+    axes: the letter and size of each axis over which the planes are counted, the slowest first.
+    """
 
     planes: int
     shape: tuple[int, int]
     samples: int = 1
+    axes: tuple[tuple[str, int], ...] = ()
 
 
 @contextmanager
@@ -43,16 +49,22 @@ def geometry_of(path: Path, series: Any) -> Geometry:
     shape, axes = zip(*[(n, axis) for n, axis in sized if n > 1 or axis in "YX"], strict=True)
     if len(shape) == 2:
         return Geometry(1, shape)
+    others = tuple((axis, n) for n, axis in zip(shape, axes, strict=True) if axis not in "YX")
     if len(shape) > 3:
-        raise InputError(
-            f"{path} has the axes {''.join(axes)} of sizes {shape}. Export one focal plane and "
-            "time point, or a projection."
-        )
+        letters = "".join(axes)
+        if "YX" not in letters or not re.fullmatch("[ZT]*[CS]?[ZT]*", letters.replace("YX", "")):
+            raise InputError(
+                f"{path} has the axes {letters} of sizes {shape}, and does not say which are "
+                "channels and which focal planes. Save it as OME-TIFF, or export a projection."
+            )
+        at = letters.index("YX")
+        planes, samples = math.prod(n for _, n in others), math.prod(shape[at + 2 :])
+        return Geometry(planes, shape[at : at + 2], samples, others)
     if shape[2] == 1 and axes[0] == "Q":
         return Geometry(1, shape[:2])
     if axes[2] not in "YX" or (axes[0] == "Q" and 2 * shape[2] < min(shape[:2])):
         return Geometry(shape[2], shape[:2], shape[2])
-    return Geometry(shape[0], shape[1:])
+    return Geometry(shape[0], shape[1:], 1, others)
 
 
 def in_segments(series: Any, geometry: Geometry) -> bool:
@@ -84,7 +96,6 @@ class Level:
     def fill(self, window: np.ndarray, position: int, top: int, left: int, keep: bool) -> None:
         """Writes a plane's pixels into `window`. `keep` holds its tiles for the next one."""
         layer, sample = divmod(position, self.geometry.samples)
-        bottom, right = top + window.shape[0], left + window.shape[1]
         with decoding(self.path), self.path.open("rb") as file:
             if self.data_offset is not None:
                 if self.geometry.samples == 1 and window.dtype == self.stored_dtype:
@@ -94,13 +105,12 @@ class Level:
                     self._read_into(stored, file, layer, top, left)
                     window[:] = stored[..., sample]
                 return
-            height, width = self.tile_shape
-            for y in range(top - top % height, bottom, height):
-                for x in range(left - left % width, right, width):
-                    tile = (_kept_tile if keep else Level.tile)(self, file, layer, y, x)
-                    part = tile[max(top - y, 0) : bottom - y, max(left - x, 0) : right - x, sample]
-                    into = window[max(y - top, 0) :, max(x - left, 0) :]
-                    into[: part.shape[0], : part.shape[1]] = part
+
+            def tile_at(y: int, x: int) -> np.ndarray:
+                decode = partial(self.tile, file, layer, y, x)
+                return (kept_tile((self, layer, y, x), decode) if keep else decode())[..., sample]
+
+            fill_from_tiles(window, (top, left), self.tile_shape, tile_at)
 
     def tile(self, file: IO[bytes], layer: int, y: int, x: int) -> np.ndarray:
         """(row, column, sample) of the tile whose corner is at (y, x)."""
@@ -144,10 +154,3 @@ def _levels(path: Path, stamp: tuple[int, int, int]) -> list[list[Level]]:
             [Level(path, level, (number, depth)) for depth, level in enumerate(series.levels)]
             for number, series in enumerate(tiff.series)
         ]
-
-
-_kept_tile = cached(
-    LRUCache(_KEPT_TILE_BYTES, lambda tile: tile.nbytes),
-    key=lambda level, file, *place: (level, *place),
-    lock=threading.Lock(),
-)(Level.tile)

@@ -11,6 +11,8 @@ from cellecm_core.engine.atomic import writing_in
 from cellecm_core.engine.errors import InputError
 from cellecm_core.io import limits
 from cellecm_core.io.findings import damaged
+from cellecm_core.io.stores import GROUP_MARKS
+from cellecm_core.study.names import image_stem
 
 # Characters and device names that Windows gives a meaning.
 _UNSAFE = re.compile(r'[\x00-\x1f:*?"<>|]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))', re.IGNORECASE)
@@ -32,7 +34,11 @@ def extract_zip(archive: Path | IO[bytes], folder: Path, name: str = "") -> None
         with zipfile.ZipFile(archive) as packed:
             members = [one for one in packed.infolist() if not one.filename.endswith(("/", "\\"))]
             remedy = "Unpack it yourself and open the folder."
-            limits.refuse_beyond(limits.MOST_FILES, len(members), "files", name, remedy)
+            loose = sum(".zarr/" not in member.filename.lower() for member in members)
+            if any(member.filename in GROUP_MARKS for member in members):
+                folder, loose = safe_path(folder, f"{image_stem(Path(name).stem)}.zarr"), 0
+            limits.refuse_beyond(limits.MOST_FILES, loose, "files", name, remedy)
+            limits.refuse_beyond(limits.MOST_STORE_FILES, len(members), "files", name, remedy)
             # zipfile never yields more than a member's stated size.
             size = sum(member.file_size for member in members)
             limits.refuse_beyond(limits.MOST_UNPACKED_BYTES, size, "bytes unpacked", name, remedy)

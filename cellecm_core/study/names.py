@@ -12,7 +12,7 @@ import pandas as pd
 from cellecm_core.engine.errors import InputError, listing
 
 _IMAGE_SUFFIX = re.compile(
-    r"(\.ome)?\.(tiff?|qptiff|btf|im3|svs|czi|ndpi|vsi|png|jpe?g)$", re.IGNORECASE
+    r"(\.ome)?\.(tiff?|qptiff|btf|zarr|im3|svs|czi|ndpi|vsi|png|jpe?g)$", re.IGNORECASE
 )
 
 

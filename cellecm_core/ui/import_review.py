@@ -14,6 +14,7 @@ from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.pixel_sizes import UNKNOWN
 from cellecm_core.io.reader import Reading
+from cellecm_core.io.stacks import PLANE_RULES
 from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
 from cellecm_core.study.statement import how_read
@@ -36,7 +37,14 @@ _ROLE_TITLES = {
 }
 _FLAG = re.compile(r" \(--.*\)\.$")
 _JOINABLE = ("roi", "subject")
-_SETS = {"cell_table": "Cell table", "mask_set": "Masks", "compartment": "Marker compartment"}
+_SETS = {
+    "cell_table": "Cell table",
+    "image": "Image",
+    "mask_set": "Masks",
+    "compartment": "Marker compartment",
+    "focal_plane": "Focal plane",
+    "time_point": "Time point",
+}
 
 
 def import_review(reading: Reading) -> None:
@@ -165,6 +173,12 @@ def _pixel_size(reading: Reading) -> None:
     )
 
 
+def _set_label(option: str, value: str) -> str:
+    if option in ("focal_plane", "time_point"):
+        return PLANE_RULES.get(value, value) or "Not chosen"
+    return value or "Automatic"
+
+
 def _file_sets(findings: Findings) -> None:
     options = saved_options(session.saved_study())
     for name, title in _SETS.items():
@@ -173,7 +187,7 @@ def _file_sets(findings: Findings) -> None:
             st.selectbox(
                 title,
                 list(dict.fromkeys(["", *offered, chosen])),
-                format_func=lambda value: value or "Automatic",
+                format_func=partial(_set_label, name),
                 **_bound(name, chosen),
             )
     if offered := list(dict.fromkeys([*findings.choices.get("sheets", []), *options.sheets])):

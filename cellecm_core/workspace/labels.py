@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.engine.atomic import replacing
-from cellecm_core.engine.digests import digest_of, file_digest
+from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.errors import InputError, counted
+from cellecm_core.engine.folders import content_digest
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.io.cells import UNASSIGNED
 from cellecm_core.io.labels import rows_of
@@ -110,7 +111,7 @@ def _rows_in(labels: pd.DataFrame, reading: Reading, study: Study) -> np.ndarray
 
 
 def _source_digest(reading: Reading) -> str:
-    return digest_of(map_tasks(file_digest, reading.findings.cell_tables))
+    return digest_of(map_tasks(content_digest, reading.findings.cell_tables))
 
 
 def _path(saved: SavedStudy, name: str) -> Path:

@@ -12,7 +12,9 @@ from pathlib import Path
 
 from cellecm_core.engine.atomic import replacing, scratch_folder
 from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.folders import files_under
 from cellecm_core.engine.progress import stage
+from cellecm_core.io.stores import check_store, kind_of
 from cellecm_core.io.uploads import extract_zip
 from cellecm_core.models.store import load_model
 from cellecm_core.workspace.handover import (
@@ -115,9 +117,19 @@ def _packed_name(saved: SavedStudy, file: Path) -> str:
     return Path("files", folder.name, file.relative_to(given)).as_posix()
 
 
+def _files_of(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if not kind_of(path):
+        return []
+    check_store(path)  # A link in it would put some other file into the pack.
+    return [Path(entry.path) for entry in files_under(path)]
+
+
 def _members(saved: SavedStudy) -> dict[str, Path]:
     """Files by their name in the zip."""
-    members = {f"study/{_packed_name(saved, file)}": file for file in input_files(saved.source)}
+    files = [file for path in input_files(saved.source) for file in _files_of(path)]
+    members = {f"study/{_packed_name(saved, file)}": file for file in files}
     for file in saved.own_files():
         if file.name not in (f"{RECORD}.json", f"{SHARING}.json", "request.json"):
             members[f"study/{file.relative_to(saved.folder).as_posix()}"] = file

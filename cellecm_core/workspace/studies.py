@@ -3,7 +3,6 @@
 import os
 import shutil
 import threading
-import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +13,14 @@ from cachetools import LRUCache
 from cellecm_core.engine.atomic import scratch_folder
 from cellecm_core.engine.digests import file_stamp
 from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.engine.folders import file_stamps, watcher
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.reader import Reading, read_source
 from cellecm_core.io.sources import source_entries
 from cellecm_core.io.uploads import store_uploads
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
-from cellecm_core.study.names import matched
+from cellecm_core.study.names import image_stem, matched
 from cellecm_core.workspace.history import HISTORY
 from cellecm_core.workspace.jobs import Job
 from cellecm_core.workspace.labels import CELL_TYPES
@@ -30,13 +30,8 @@ from cellecm_core.workspace.store import RECORD, RemovedStudyError, SavedStudy, 
 
 T = TypeVar("T")
 
-# Watching more files than this may take at most a twentieth of the time.
-_MANY_FILES = 1000
-_REST_PER_LISTING = 20
-
 _readings: LRUCache[Path, tuple[object, Reading]] = LRUCache(6)
 _studies: LRUCache[Path, tuple[object, Study]] = LRUCache(6)
-_listings: LRUCache[Path, tuple[float, int]] = LRUCache(64)
 _lock = threading.Lock()
 
 
@@ -89,10 +84,10 @@ def upload_study(workspace: Workspace, files: Iterable[tuple[str, IO[bytes]]]) -
     with scratch_folder(saved.folder.parent) as scratch:
         store_uploads(uploads, source := scratch / "files")
         name = Path(uploads[0][0]).name.partition(".")[0] if len(uploads) == 1 else "Upload"
-        top = {Path(entry.path).relative_to(source).parts[0] for entry in source_entries(source)}
+        top = {path.relative_to(source).parts[0] for path in source_entries(source)}
         source = scratch.rename(saved.folder) / "files"
     if len(top) == 1 and (source / min(top)).is_dir() and min(top) not in ("masks", "images"):
-        source, name = source / min(top), min(top)
+        source, name = source / min(top), image_stem(min(top))
     record = {"name": name, "source": source.relative_to(saved.folder).as_posix(), "options": {}}
     saved.create(record)
     return saved
@@ -103,8 +98,8 @@ def saved_options(saved: SavedStudy) -> ImportOptions:
 
 
 def input_files(source: Path) -> list[Path]:
-    """Every file that a study of this folder or table may read."""
-    return [Path(entry.path) for entry in source_entries(source)]
+    """Every file and store that a study of this folder or table may read."""
+    return source_entries(source)
 
 
 def read_saved(saved: SavedStudy) -> Reading:
@@ -170,24 +165,13 @@ def _kept(
     return entry[1]
 
 
-def _fingerprint(source: Path) -> int:
+@watcher
+def _fingerprint(source: Path) -> list[object]:
     """Changes when any file is changed, added or removed."""
-    with _lock:
-        trusted_until, fingerprint = _listings.get(source, (0.0, 0))
-    if time.monotonic() < trusted_until:
-        return fingerprint
-    started, stamps = time.monotonic(), []
+    stamps: list[object] = []
     # Reading the source will say what is wrong with it.
     with suppress(ValueError, OSError):
-        for entry in source_entries(source):
-            with suppress(OSError):
-                status = entry.stat()
-                stamps.append((entry.path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
-    took = time.monotonic() - started
-    is_slow = len(stamps) > _MANY_FILES
-    with _lock:
-        _listings[source] = (
-            time.monotonic() + took * _REST_PER_LISTING * is_slow,
-            hash(tuple(stamps)),
-        )
-    return hash(tuple(stamps))
+        for path in source_entries(source):
+            with suppress(InputError, OSError):
+                stamps += file_stamps(path) if path.is_dir() else [(path, file_stamp(path))]
+    return stamps

@@ -141,11 +141,6 @@ def test_an_oversized_image_is_refused_from_its_header(tmp_path):
     assert "the limit is 2,500,000,000" in refusal(tmp_path, pixel_size_um=1)
 
 
-def test_focal_planes_are_not_taken_for_channels(tmp_path):
-    write(tmp_path / "images" / "a.ome.tif", np.stack([PIXELS] * 2), metadata={"axes": "ZCYX"})
-    assert "one focal plane" in refusal(tmp_path, pixel_size_um=1)
-
-
 @given(labels=arrays(np.uint8, (7, 9), elements=st.integers(0, 4)).filter(np.any))
 def test_measurements_equal_brute_force_across_bands(tmp_path_factory, labels):
     folder = tmp_path_factory.mktemp("masks")
