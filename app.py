@@ -8,6 +8,7 @@ from cellecm_core.ui.gate import Gate, announce
 from cellecm_core.ui.job_panel import jobs_panel
 from cellecm_core.ui.login import admitted
 from cellecm_core.ui.session import begin_page
+from cellecm_core.ui.windows import WINDOW_ROUTE
 
 # Without icons, all of them fit beside the sidebar on a screen of 1280 px.
 PAGES = (
@@ -31,4 +32,4 @@ def main() -> None:
 
 
 # As a plain script, a deep link to a fresh server would run its page without this file.
-app = st.App(main, middleware=[Middleware(Gate)], lifespan=announce)
+app = st.App(main, routes=[WINDOW_ROUTE], middleware=[Middleware(Gate)], lifespan=announce)

@@ -1,10 +1,8 @@
 import streamlit as st
 
 from cellecm_core.analyses.graphs.declaration import GRAPH
-from cellecm_core.analyses.graphs.figures import graph_view
-from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.graph.statistics import graph_statistics
 from cellecm_core.ui import controls, graph_page
 from cellecm_core.ui.display import show
 from cellecm_core.ui.frame import heading, page_path
@@ -35,22 +33,17 @@ settings = controls.current(GraphSettings)
 toolbar = st.container(horizontal=True, vertical_alignment="center")
 with toolbar:
     rois = roi_picker(study)
-    layers = graph_page.layer_picker(study)
-    pictures = graph_page.image_picker(study, rois)
+    graph_page.layer_picker(study)
+    graph_page.image_picker(study)
 
 # Only the ROIs on screen are built before the picture goes out; the cohort follows below.
 with st.spinner("Reading the images and building the graph", show_time=True):
     clusters = clusters_if_any(study, settings)
-    graphs = [roi_graph(study, roi, clusters, settings) for roi in rois]
 with toolbar:
-    figure, style = graph_page.tissue_figure(
-        study, rois, lambda own: graph_view(graphs, own, layers, pictures)
-    )
+    figure, style = graph_page.tissue_figure(study, rois, settings)
 show(figure, "graph", style=style)
 
 if clusters:
     graph_page.cluster_section(study, clusters, settings)
-with st.spinner("Measuring the whole cohort", show_time=True):
-    statistics = graph_statistics(study, settings)
-graph_page.statistics_section(study, statistics)
+graph_page.statistics_section(study, settings)
 reproduce(GRAPH, settings)

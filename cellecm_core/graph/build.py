@@ -8,7 +8,7 @@ import numpy as np
 
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import EcmClusters, ecm_clusters
-from cellecm_core.graph.model import CohortGraph, EdgeKind, RoiGraph
+from cellecm_core.graph.model import EDGE_KINDS, CohortGraph, EdgeKind, RoiGraph
 from cellecm_core.graph.neighbours import mutual_union, nearest
 from cellecm_core.graph.patches import Lattice
 from cellecm_core.graph.settings import GraphSettings
@@ -101,6 +101,15 @@ def tile_graph(
 def _graph_within(
     study: Study, roi: str, clusters: EcmClusters | None, settings: GraphSettings, tile: Tile
 ) -> RoiGraph:
+    graph = unjoined_graph(study, roi, clusters, tile)
+    cell_xy_um, ecm_xy_um = np.split(graph.xy_um, [graph.n_cells])
+    return replace(graph, edges=join_nodes(cell_xy_um, ecm_xy_um, graph.patch_um, settings))
+
+
+def unjoined_graph(
+    study: Study, roi: str, clusters: EcmClusters | None, tile: Tile = EVERYWHERE
+) -> RoiGraph:
+    """The nodes alone."""
     cells = tile.points(study.cell_xy_um(roi))
     xy_um, label, patch_um = study.cell_xy_um(roi)[cells], study.cell_type_codes(roi)[cells], 0.0
     if clusters and roi in clusters.maps:
@@ -114,7 +123,7 @@ def _graph_within(
         n_cells=len(cells),
         xy_um=xy_um,
         label=label,
-        edges=join_nodes(xy_um[: len(cells)], xy_um[len(cells) :], patch_um, settings),
+        edges=dict.fromkeys(EDGE_KINDS, np.empty((0, 2), np.int32)),
         bounds_um=study.bounds_um(roi),
         patch_um=patch_um,
     )

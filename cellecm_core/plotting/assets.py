@@ -9,12 +9,14 @@ def web_text(*names: str) -> str:
 
 
 def tissue_script() -> str:
-    return web_text("tissue_draw.js", "tissue_viewer.js")
+    return web_text("tissue_data.js", "tissue_draw.js", "tissue_legend.js", "tissue_viewer.js")
 
 
 def figure_script() -> str:
     """Draws, presents and downloads portable figures. Charts also need `plotly_script`."""
-    return tissue_script() + web_text("looks.js", "chart_sheet.js", "downloads.js", "slides.js")
+    return tissue_script() + web_text(
+        "looks.js", "chart_sheet.js", "tissue_sheet.js", "downloads.js", "slides.js"
+    )
 
 
 def figure_styles() -> str:

@@ -3,25 +3,24 @@ and edges only for the window that is on screen.
 """
 
 import math
+import threading
 from collections.abc import Collection
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
+from cachetools import LRUCache, cached
 from PIL import Image, ImageColor
 
-from cellecm_core.plotting.composite import Picture, data_url
+from cellecm_core.graph.tiles import Bounds
+from cellecm_core.plotting.pictures import Picture, data_url
+from cellecm_core.plotting.tissue import Panel
 
-if TYPE_CHECKING:
-    from cellecm_core.plotting.tissue import Panel
-
-Bounds = tuple[float, float, float, float]
-
-MOST_NODES = 120_000
+# More than this in a window would be drawn slowly, and too small to tell their edges apart.
+MOST_WINDOW_NODES = 50_000
 _RASTER_PX = 1200
 
 
-def nodes_within(panel: "Panel", window: Bounds) -> np.ndarray:
+def nodes_within(panel: Panel, window: Bounds) -> np.ndarray:
     """(node,) mask."""
     left, top, right, bottom = window
     x, y = panel.xy_um.T
@@ -31,23 +30,62 @@ def nodes_within(panel: "Panel", window: Bounds) -> np.ndarray:
     return inside
 
 
-def cropped(panel: "Panel", inside: np.ndarray) -> "Panel":
-    """The masked nodes and the edges among them. Empty layers stay, for the legend."""
-    kept = np.flatnonzero(inside)
+def part_within(panel: Panel, window: Bounds) -> Panel | None:
+    """The window's nodes and the edges among them, unless they are too many to draw."""
+    inside = nodes_within(panel, window)
+    if np.count_nonzero(inside) > MOST_WINDOW_NODES:
+        return None
+    part = cropped(panel, inside)
+    if not panel.joined:
+        return part
+    joined = panel.joined(window)
+    joined = cropped(joined, nodes_within(joined, window))
+    links = {layer.name: layer for layer in (*part.links, *joined.links)}
+    return replace(part, links=list(links.values()), details=part.details | joined.details)
+
+
+def cropped(panel: Panel, inside: np.ndarray | None) -> Panel:
+    """The masked nodes, or none, and the edges among them. Empty layers stay, for the legend."""
+    kept = np.empty(0, int) if inside is None else np.flatnonzero(inside)
+
+    def rows(nodes: np.ndarray) -> np.ndarray:
+        """Which of (node,) or (edge, 2) indices lie wholly inside."""
+        if inside is None:
+            return kept
+        ends = nodes.reshape(len(nodes), nodes.ndim)
+        first = np.flatnonzero(inside[ends[:, 0]])
+        return first[inside[ends[first, -1]]]
+
     return replace(
         panel,
         xy_um=panel.xy_um[kept],
         marks=[
-            replace(marks, nodes=_renumbered(marks.nodes, inside, kept)) for marks in panel.marks
+            replace(marks, nodes=np.searchsorted(kept, marks.nodes[rows(marks.nodes)]))
+            for marks in panel.marks
         ],
         links=[
-            replace(links, pairs=_renumbered(links.pairs, inside, kept)) for links in panel.links
+            replace(
+                links,
+                pairs=np.searchsorted(kept, links.pairs[own]),
+                values={name: values[own] for name, values in links.values.items()},
+            )
+            for links in panel.links
+            for own in [rows(links.pairs)]
         ],
-        details={name: values[kept] for name, values in panel.details.items()},
+        # Cells come first, and some values are theirs alone.
+        details={name: values[kept[kept < len(values)]] for name, values in panel.details.items()},
+        cell_ids=panel.cell_ids[kept[kept < len(panel.cell_ids)]],
+        joined=None,
     )
 
 
-def raster(panel: "Panel", window: Bounds, hidden: Collection[str] = ()) -> Picture:
+# Layers are compared by identity, so a page that keeps its layers draws them only once.
+@cached(
+    LRUCache(3),
+    key=lambda panel, window, hidden=(): (tuple(panel.marks), tuple(window), frozenset(hidden)),
+    lock=threading.Lock(),
+)
+def raster(panel: Panel, window: Bounds, hidden: Collection[str] = ()) -> Picture:
     """Each node as one pixel of its layer's colour, on a transparent ground."""
     left, top, right, bottom = window
     tile_um = max((2 * m.radius_um for m in panel.marks if m.shape != "circle"), default=0)
@@ -61,18 +99,12 @@ def raster(panel: "Panel", window: Bounds, hidden: Collection[str] = ()) -> Pict
         x, y = panel.xy_um.take(marks.nodes[inside[marks.nodes]], axis=0).T
         rows = np.minimum((y - top) / pixel_um, height - 1).astype(np.int32)
         pixels[rows, np.minimum((x - left) / pixel_um, width - 1).astype(np.int32)] = number
-    colours = [(*ImageColor.getrgb(m.colour)[:3], round(255 * m.opacity)) for m in layers]
+    # As the viewer draws them, tiles let the image through.
+    colours = [
+        (*ImageColor.getrgb(m.colour)[:3], round(255 * m.opacity * (m.shape != "patch" or 0.6)))
+        for m in layers
+    ]
     image = Image.fromarray(pixels)
     image.putpalette(bytes(part for colour in [(0, 0, 0, 0), *colours] for part in colour), "RGBA")
     bounds = left, top, left + width * pixel_um, top + height * pixel_um
-    return Picture(data_url(image, "PNG"), bounds)
-
-
-def _renumbered(nodes: np.ndarray, inside: np.ndarray, kept: np.ndarray) -> np.ndarray:
-    """Of (node,) or (edge, 2) indices, those wholly inside, as positions in `kept`."""
-    if not len(kept):
-        return nodes[:0]
-    if nodes.ndim == 1:
-        return np.searchsorted(kept, nodes[inside[nodes]])
-    pairs = nodes[inside[nodes[:, 0]]]
-    return np.searchsorted(kept, pairs[inside[pairs[:, 1]]])
+    return Picture(data_url(image, "PNG", compress_level=1), bounds)

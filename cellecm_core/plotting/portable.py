@@ -8,6 +8,7 @@ from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.looks import Look, as_seen
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
+from cellecm_core.plotting.tissue_payload import view_payload
 
 Portable = dict[str, Any]
 
@@ -24,9 +25,7 @@ def portable(shown: Chart | TissueView, *, synthetic: bool, look: Look | None = 
     """`kind` is tissue, chart or table. `look` is a tissue view's; a chart has been `as_seen`."""
     common = {"title": shown.title, "caption": shown.caption, "synthetic": synthetic}
     if isinstance(shown, TissueView):
-        look = look or {}
-        panels = shown.payload(look.get("windows", ()), look.get("hidden", ()))
-        return {**common, **look, "kind": "tissue", "panels": panels}
+        return {**common, **(look or {}), "kind": "tissue", "panels": view_payload(shown, look)}
     common |= {"caption": shown.notes, "finding": shown.finding}
     common["csv"] = csv_bytes(shown.table).decode()
     if shown.figure is not None:

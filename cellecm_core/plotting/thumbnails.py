@@ -7,7 +7,8 @@ from PIL import Image, ImageColor
 
 from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.patches import BAND_PIXELS
-from cellecm_core.plotting.composite import composite, data_url
+from cellecm_core.plotting.composite import composite
+from cellecm_core.plotting.pictures import data_url
 from cellecm_core.plotting.style import Style
 
 SIDE_PX = 280

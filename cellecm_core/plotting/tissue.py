@@ -1,21 +1,20 @@
 """Tissue views: layers in µm, which `tissue_viewer.js` draws in pages and reports alike."""
 
-import base64
-from collections.abc import Collection, Sequence
-from dataclasses import asdict, dataclass, field
-from functools import cached_property
-from itertools import chain, repeat
-from typing import Any, Literal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
-import pandas as pd
 
 from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
-from cellecm_core.plotting import overview
-from cellecm_core.plotting.composite import Picture
+from cellecm_core.graph.tiles import Bounds
+from cellecm_core.plotting.looks import Look
+from cellecm_core.plotting.pictures import Picture
 from cellecm_core.plotting.style import EDGE_COLOURS, EDGE_NAMES, Style, condition_name
 
 CELL_RADIUS_UM = 2.6
+# A panel with more is a whole slide, which `overview` sends in parts.
+MOST_NODES = 120_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +34,10 @@ class Marks:
 
 @dataclass(frozen=True, eq=False)
 class Links:
-    """Edges that share a legend entry, as (edge, 2) node pairs. `on_top` draws them over nodes."""
+    """Edges that share a legend entry, as (edge, 2) node pairs. `on_top` draws them over nodes.
+
+    values: columns for the view's table, with a number for each edge.
+    """
 
     name: str
     colour: str
@@ -43,6 +45,7 @@ class Links:
     width: float = 1.0
     opacity: float = 0.85
     on_top: bool = False
+    values: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +53,25 @@ class Panel:
     """One ROI. Layers index into `xy_um`; `details` holds a value per node to show on hover.
 
     Panels with the same bounds and `place` keep the zoom from one update to the next.
+
+    cell_ids: of the first nodes, where those are cells.
+    joined: for a slide whose edges are not made yet, gives a panel around a window with them.
     """
 
     title: str
-    bounds_um: tuple[float, float, float, float]
+    bounds_um: Bounds
     xy_um: np.ndarray
     marks: Sequence[Marks] = ()
     links: Sequence[Links] = ()
     picture: Picture | None = None
     details: dict[str, np.ndarray] = field(default_factory=dict)
     place: str = ""
+    cell_ids: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    joined: Callable[[Bounds], "Panel"] | None = None
 
     @property
     def is_slide(self) -> bool:
-        return len(self.xy_um) > overview.MOST_NODES
-
-    @cached_property
-    def whole_raster(self) -> Picture:
-        return overview.raster(self, self.bounds_um)
+        return len(self.xy_um) > MOST_NODES or self.joined is not None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,26 +82,10 @@ class TissueView:
     caption: str
     panels: Sequence[Panel]
 
-    @property
-    def table(self) -> pd.DataFrame:
-        """The drawn nodes."""
-        tables = [
-            pd.DataFrame(panel.xy_um[marks.nodes], columns=["x_um", "y_um"]).assign(
-                panel=panel.title, layer=marks.name
-            )
-            for panel in self.panels
-            for marks in panel.marks
-        ]
-        return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
-
-    def payload(
-        self, windows: Sequence[overview.Bounds | None] = (), hidden: Collection[str] = ()
-    ) -> list[dict[str, Any]]:
-        """JSON for the viewer, with arrays in binary. The arguments matter to whole slides only."""
-        return [
-            _slide_payload(panel, window, hidden) if panel.is_slide else _panel_payload(panel)
-            for panel, window in zip(self.panels, chain(windows, repeat(None)), strict=False)
-        ]
+    def window(self, look: Look, panel: int) -> Bounds | None:
+        """The part of a panel that a look had on screen; None for all of it."""
+        windows = look.get("windows", ())
+        return tuple(windows[panel]) if panel < len(windows) and windows[panel] else None
 
 
 def roi_title(roi: str, style: Style) -> str:
@@ -130,7 +118,10 @@ def label_marks(
     return sorted(layers, key=lambda layer: layer.shape != "patch")
 
 
-def kind_links(graph: RoiGraph, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> list[Links]:
+def kind_links(
+    graph: RoiGraph, kinds: Sequence[EdgeKind] = EDGE_KINDS, *, empty: bool = False
+) -> list[Links]:
+    """`empty` keeps the kinds that have no edge."""
     strokes: dict[EdgeKind, tuple[float, float]] = {
         "ecm-ecm": (1.0, 0.45),
         "cell-ecm": (1.0, 0.8),
@@ -139,7 +130,7 @@ def kind_links(graph: RoiGraph, kinds: Sequence[EdgeKind] = EDGE_KINDS) -> list[
     return [
         Links(f"{EDGE_NAMES[kind]} edge", EDGE_COLOURS[kind], graph.edges[kind], width, opacity)
         for kind, (width, opacity) in strokes.items()
-        if kind in kinds and len(graph.edges[kind])
+        if kind in kinds and (empty or len(graph.edges[kind]))
     ]
 
 
@@ -152,43 +143,13 @@ def graph_panel(
     details: dict[str, np.ndarray] | None = None,
 ) -> Panel:
     title, place = roi_title(graph.roi, style), style.roi(graph.roi)
-    return Panel(title, graph.bounds_um, graph.xy_um, marks, links, picture, details or {}, place)
+    layers = graph.xy_um, marks, links, picture, details or {}
+    ids = cell_ids(style, graph.roi)
+    # A graph of the matrix alone, or of a tile, does not begin with the ROI's cells.
+    return Panel(
+        title, graph.bounds_um, *layers, place, ids if len(ids) == graph.n_cells else ids[:0]
+    )
 
 
-def _packed(values: np.ndarray) -> dict[str, Any]:
-    if values.dtype.kind in "OUS":
-        codes, texts = pd.factorize(values)
-        return {**_packed(codes + 1), "texts": ["", *map(str, texts)]}
-    whole = values.dtype.kind in "iub" and values.min(initial=0) >= 0
-    dtype = np.min_scalar_type(values.max(initial=0) * 1) if whole else np.dtype(np.float32)
-    dtype = np.dtype(np.float64) if dtype.itemsize > 4 else dtype
-    return {"type": dtype.name, "data": base64.b64encode(values.astype(dtype).tobytes()).decode()}
-
-
-def _panel_payload(panel: Panel) -> dict[str, Any]:
-    return {
-        "title": panel.title,
-        "place": panel.place,
-        "bounds": panel.bounds_um,
-        "xy": _packed(panel.xy_um.astype(float)),
-        "picture": panel.picture and asdict(panel.picture),
-        "marks": [{**vars(marks), "nodes": _packed(marks.nodes)} for marks in panel.marks],
-        "links": [{**vars(links), "pairs": _packed(links.pairs)} for links in panel.links],
-        "details": {name: _packed(values) for name, values in panel.details.items()},
-    }
-
-
-def _slide_payload(
-    panel: Panel, window: overview.Bounds | None, hidden: Collection[str]
-) -> dict[str, Any]:
-    """`rasters` holds the whole slide, and then the window if that too has too many nodes."""
-    rasters = [overview.raster(panel, panel.bounds_um, hidden) if hidden else panel.whole_raster]
-    inside = np.zeros(len(panel.xy_um), bool)
-    if window:
-        within = overview.nodes_within(panel, window)
-        if np.count_nonzero(within) <= overview.MOST_NODES:
-            inside = within
-        else:
-            rasters.append(overview.raster(panel, window, hidden))
-    extra = {"window": window, "rasters": [asdict(picture) for picture in rasters]}
-    return _panel_payload(overview.cropped(panel, inside)) | extra
+def cell_ids(style: Style, roi: str) -> np.ndarray:
+    return style.study.cells["cell_id"].iloc[style.study.cell_rows(roi)].to_numpy()

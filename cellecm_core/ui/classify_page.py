@@ -14,7 +14,7 @@ from cellecm_core.analyses.classify.inputs import model_graphs
 from cellecm_core.analyses.classify.results import Classification, Unit
 from cellecm_core.analyses.classify.settings import PART_NAMES, ClassifySettings
 from cellecm_core.analyses.classify.target import Target
-from cellecm_core.analyses.graphs.figures import graph_view
+from cellecm_core.analyses.graphs.tissue import graph_view
 from cellecm_core.plotting.style import Style, nth_colour
 from cellecm_core.plotting.tissue import TissueView, example_rois
 from cellecm_core.study import Study

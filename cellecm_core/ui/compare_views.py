@@ -5,15 +5,17 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
-from cellecm_core.analyses.graphs.figures import VIEWS, cluster_heatmap, graph_view
+from cellecm_core.analyses.graphs.figures import cluster_heatmap
+from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.settings import leaves, value_text
-from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.ui import session
 from cellecm_core.ui.display import show, show_all
 from cellecm_core.ui.frame import explained_errors
+from cellecm_core.ui.graph_display import displayed_graph, displayed_rois
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace.results import ready_result
 from cellecm_core.workspace.stored_settings import named_for, study_style
@@ -61,12 +63,11 @@ def _differences(left: View, right: View) -> pd.DataFrame:
 def _draw(study: Study, view: View, key: str) -> None:
     saved, settings = session.saved_study(), view.settings_of(GraphSettings)
     style = study_style(study, settings, saved)
-    roi = view.display.get("roi")
-    clusters = clusters_if_any(study, settings)
-    graph = roi_graph(study, roi if roi in study.rois else study.rois[0], clusters, settings)
-    layers = view.display.get("layers", VIEWS["Joint"])
+    clusters, rois = clusters_if_any(study, settings), displayed_rois(study, view.display)
     st.text(view.name)
-    show(lambda style: graph_view([graph], style, layers), f"{key}-graph", style=style)
+    graph_key, look = f"{key}-graph-{view.id}", view.looks.get("graph", {})
+    st.session_state[f"look-{graph_key}"] = look | {"stamp": digest_of(look)}
+    show(lambda style: displayed_graph(style, rois, settings, view.display), graph_key, style=style)
     if clusters:
         show(partial(cluster_heatmap, clusters), f"{key}-clusters", style=style)
     for analysis, own in view.analysis_settings():

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import plotly.graph_objects as go
 import streamlit as st
 
 from cellecm_core.analyses.declaration import Figure
+from cellecm_core.engine.digests import digest_of
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.looks import with_look
@@ -56,9 +58,8 @@ def show(
             short = len(shown.table) <= _ROWS_WITHOUT_SCROLLING
             st.dataframe(shown.table, hide_index=True, height="content" if short else "auto")
         else:
-            look = st.session_state.get(f"look-{key}")
             event: Any = st.plotly_chart(
-                with_look(shown.figure, look) if look else shown.figure,
+                _restored(shown.figure, key),
                 key=key,
                 on_select="rerun" if clickable else "ignore",
                 selection_mode="points",
@@ -69,6 +70,16 @@ def show(
         basis = shown.basis if isinstance(shown, Chart) else ""
         st.caption(plain(f"{shown.caption} {basis}".strip()))
     return points
+
+
+def _restored(figure: go.Figure, key: str) -> go.Figure:
+    """With the look of a restored view, until the chart shows other numbers."""
+    if not (look := st.session_state.get(f"look-{key}")):
+        return figure
+    digest = digest_of(figure.to_json())
+    if look.setdefault("figure", digest) != digest:
+        return figure
+    return with_look(figure, look).update_layout(uirevision=look.get("stamp"))
 
 
 def show_all(

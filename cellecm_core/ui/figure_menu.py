@@ -14,6 +14,7 @@ from cellecm_core.plotting.looks import Look, as_seen
 from cellecm_core.plotting.portable import saved_figure
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
+from cellecm_core.plotting.tissue_table import tissue_table
 from cellecm_core.ui import session
 from cellecm_core.ui.reproduce import page_methods
 from cellecm_core.ui.scripts import figure_component, load_plotly
@@ -54,7 +55,9 @@ def figure_menu(
         look = _picture_downloads(shown, style, key)
 
         def table() -> pd.DataFrame:
-            return (as_seen(shown, style, look) if isinstance(shown, Chart) else shown).table
+            if isinstance(shown, TissueView):
+                return tissue_table(shown, look)
+            return as_seen(shown, style, look).table
 
         with st.container(horizontal=True):
             # The byte-order mark is what makes Excel read µ as µ.

@@ -2,8 +2,10 @@
 
 import html
 import math
+import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import takewhile
 
 import streamlit as st
 
@@ -22,6 +24,8 @@ from cellecm_core.ui.text import plain
 from cellecm_core.workspace.store import SavedStudy
 
 _ACROSS, _PER_PAGE = 4, 12
+# Two lines of a card. Longer names lose what they have in common.
+_NAME_LETTERS = 26
 # Each card's button is stretched over it, unseen, so that a click anywhere selects the ROI.
 _STYLE = f"""<style>
 .st-key-gallery [data-testid="stColumn"] {{ position: relative; min-width: 0; }}
@@ -35,6 +39,7 @@ _STYLE = f"""<style>
   outline: 2px solid #98a0ab; }}
 .st-key-gallery .roi-card.chosen img {{ outline: 3px solid #1aa3ad; }}
 .roi-card div {{ white-space: nowrap; overflow: hidden; text-overflow: ellipsis; }}
+.roi-card .name {{ white-space: normal; overflow-wrap: anywhere; }}
 .roi-card span {{ opacity: 0.72; }}
 </style>"""
 
@@ -120,9 +125,11 @@ def _gallery(style: Style) -> str:
     st.html(_STYLE)
     if not rois:
         grid.caption("No ROI matches.")
+    names = telling_names(shown)
     slots = [one for _ in shown[::_ACROSS] for one in grid.columns(_ACROSS, gap="xsmall")]
     for number, (roi, picture, slot) in enumerate(zip(shown, pictures, slots, strict=False)):
-        slot.html(_card(style, roi, picture if isinstance(picture, str) else "", roi == chosen))
+        url = picture if isinstance(picture, str) else ""
+        slot.html(_card(style, roi, names[number], url, roi == chosen))
         slot.button(
             plain(f"Show {roi}"),
             key=f"card-{number}",
@@ -154,7 +161,22 @@ def _matching(style: Style, wanted: str) -> Sequence[str]:
     return study.rois
 
 
-def _card(style: Style, roi: str, url: str, is_chosen: bool) -> str:
+def telling_names(names: Sequence[str]) -> list[str]:
+    """Long names, without the words that they all begin or end with."""
+    if len(names) < 2 or max(map(len, names)) <= _NAME_LETTERS:
+        return list(names)
+    words = [re.findall(r"\d+|[^\W\d_]+|.", name) for name in names]
+    first = _shared_words(words)
+    last = _shared_words([own[first:][::-1] for own in words])
+    parts = ("".join(own[first : len(own) - last]) for own in words)
+    return [f"{'…' * bool(first)}{part}{'…' * bool(last)}" for part in parts]
+
+
+def _shared_words(names: Sequence[list[str]]) -> int:
+    return len(list(takewhile(lambda words: len(set(words)) == 1, zip(*names, strict=False))))
+
+
+def _card(style: Style, roi: str, name: str, url: str, is_chosen: bool) -> str:
     study, detail = style.study, f"{len(style.study.cell_xy_um(roi)):,} cells"
     dot = ""
     if (column := study.design.grouped_by) and (
@@ -164,7 +186,8 @@ def _card(style: Style, roi: str, url: str, is_chosen: bool) -> str:
         detail = f"{condition_name(column, group)} · {detail}"
     return (
         f'<div class="roi-card{" chosen" * is_chosen}"><img src="{url}" alt="">'
-        f"<div><b>{html.escape(roi)}</b></div><div>{dot}<span>{html.escape(detail)}</span></div></div>"
+        f'<div class="name"><b>{html.escape(name)}</b></div>'
+        f"<div>{dot}<span>{html.escape(detail)}</span></div></div>"
     )
 
 

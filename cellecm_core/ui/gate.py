@@ -1,6 +1,7 @@
 """The gate in front of every route: pages, the websocket, pictures, downloads and uploads."""
 
 import hashlib
+import json
 import secrets
 import threading
 import webbrowser
@@ -8,6 +9,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 import streamlit as st
@@ -16,6 +18,7 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
+from cellecm_core.ui.login import user_named
 from cellecm_core.workspace.lab import Lab
 from cellecm_core.workspace.secret import kept_secret, owner_secret, proxy_secret_file
 
@@ -89,9 +92,25 @@ class Gate:
         return None
 
 
+def user_of(request: HTTPConnection) -> str:
+    """Who sent a request that the gate has let in, as `login.signed_in_user` would name them."""
+    if (lab := Lab.current()) is None:
+        return ""
+    return user_named(
+        _claims(request) if lab.oidc else {"email": request.headers.get(lab.user_header)}
+    )
+
+
+def _claims(request: HTTPConnection) -> dict[str, Any]:
+    """From the signed cookie by which Streamlit itself recognises the user of a websocket."""
+    from streamlit.web.server.starlette import starlette_websocket as streamlit_login
+
+    name = streamlit_login.USER_COOKIE_NAME
+    return json.loads(streamlit_login._get_signed_cookie_with_chunks(request.cookies, name) or "{}")
+
+
 def _oidc(request: HTTPConnection) -> Response | None:
     from streamlit.user_info import generate_login_redirect_url
-    from streamlit.web.server.starlette import starlette_websocket as streamlit_login
 
     path = request.scope["path"]
     if path in ("/auth/login", "/oauth2callback"):
@@ -99,9 +118,7 @@ def _oidc(request: HTTPConnection) -> Response | None:
     if path == "/auth/start":
         return RedirectResponse(generate_login_redirect_url("default"), 303)
     is_page = "text/html" in request.headers.get("accept", "")
-    # The check by which Streamlit itself recognises the user of a websocket.
-    name = streamlit_login.USER_COOKIE_NAME
-    if not streamlit_login._get_signed_cookie_with_chunks(request.cookies, name):
+    if not _claims(request):
         response = _refusal('<a href="/auth/start">Log in</a>')
         if is_page:
             response.set_cookie(_RETURN_COOKIE, quote(_address(request), ""), 3600, httponly=True)

@@ -1,5 +1,6 @@
 """The parts of the Graph page."""
 
+import time
 from collections.abc import Callable
 
 import streamlit as st
@@ -8,18 +9,21 @@ from cellecm_core.analyses.discover.evidence import feature_view
 from cellecm_core.analyses.features.gather import all_features
 from cellecm_core.analyses.features.settings import FeatureSettings
 from cellecm_core.analyses.graphs import figures
-from cellecm_core.analyses.graphs.colouring import coloured, colourings
+from cellecm_core.analyses.graphs.colouring import colourings
+from cellecm_core.analyses.graphs.tissue import VIEWS
 from cellecm_core.analyses.niches.find import fit_niches
 from cellecm_core.analyses.staining.notes import matrix_notes
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.graph.statistics import GraphStatistics
-from cellecm_core.plotting.composite import CHANNEL_COLOURS, Picture, composite, default_channels
+from cellecm_core.graph.statistics import graph_statistics
+from cellecm_core.graph.tiles import is_slide
+from cellecm_core.plotting.composite import CHANNEL_COLOURS, default_channels
 from cellecm_core.plotting.style import EDGE_NAMES, Style
 from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.study import Study
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
+from cellecm_core.ui.graph_display import FULL_CONTRAST, displayed_graph
 from cellecm_core.ui.names import name_inputs
 from cellecm_core.ui.niches_page import niche_style, stored_types
 from cellecm_core.ui.text import plain
@@ -27,35 +31,37 @@ from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import cluster_names, cluster_names_key
 
 _FEATURE = "(feature)"
+# Joining whole slides takes every core for seconds. The viewer's window goes first.
+_VIEWER_FIRST_S = 1.5
 _LAYERS = {"cells": "Cells", "ecm": "ECM clusters"} | {
     kind: f"{name} edges" for kind, name in EDGE_NAMES.items()
 }
 
 
-def layer_picker(study: Study) -> list[str]:
+def layer_picker(study: Study) -> None:
     """The paper's four views, which are presets for the single layers."""
     if not study.has_ecm:
-        return list(figures.VIEWS["Cell"])
+        return
     view_key = session.key("view")
-    arguments = controls.remembered("layers", list(figures.VIEWS["Joint"]))
+    arguments = controls.remembered("layers", list(VIEWS["Joint"]))
     layers = set(st.session_state[arguments["key"]])
     st.session_state[view_key] = next(
-        (view for view, preset in figures.VIEWS.items() if set(preset) == layers), None
+        (view for view, preset in VIEWS.items() if set(preset) == layers), None
     )
 
     def apply_view(saved: SavedStudy) -> None:
         if view := st.session_state[view_key]:
-            saved.update(controls.DISPLAY, {"layers": figures.VIEWS[view]})
+            saved.update(controls.DISPLAY, {"layers": VIEWS[view]})
 
     st.segmented_control(
         "View",
-        list(figures.VIEWS),
+        list(VIEWS),
         key=view_key,
         on_change=session.editing(apply_view),
         label_visibility="collapsed",
     )
     with st.popover("Layers", icon=":material/layers:"):
-        return st.pills(
+        st.pills(
             "Layers",
             list(_LAYERS),
             selection_mode="multi",
@@ -64,12 +70,12 @@ def layer_picker(study: Study) -> list[str]:
         )
 
 
-def image_picker(study: Study, rois: list[str]) -> list[Picture | None]:
+def image_picker(study: Study) -> None:
     if not study.images:
-        return []
+        return
     with st.popover("Image", icon=":material/image:"):
         shown = st.toggle("Show the image", **controls.remembered("image", False))
-        channels = st.multiselect(
+        st.multiselect(
             "Channels",
             study.channels,
             max_selections=len(CHANNEL_COLOURS),
@@ -78,7 +84,7 @@ def image_picker(study: Study, rois: list[str]) -> list[Picture | None]:
                 "channels", default_channels(study), lambda names: set(names) <= set(study.channels)
             ),
         )
-        black, full = st.slider(
+        st.slider(
             "Contrast",
             0,
             200,
@@ -86,15 +92,12 @@ def image_picker(study: Study, rois: list[str]) -> list[Picture | None]:
             format="%d%%",
             disabled=not shown,
             help="The black and the full level, as shares of a channel's bright level in all ROIs.",
-            **controls.remembered("contrast", (0, 100)),
+            **controls.remembered("contrast", FULL_CONTRAST),
         )
-    contrast = black / 100, full / 100
-    with st.spinner("Reading the image"):
-        return [composite(study, roi, channels, contrast=contrast) for roi in rois] if shown else []
 
 
 def tissue_figure(
-    study: Study, rois: list[str], plain_view: Callable[[Style], TissueView]
+    study: Study, rois: list[str], settings: GraphSettings
 ) -> tuple[Callable[[Style], TissueView], Style | None]:
     """Asks what colours the cells, and returns that figure and any style of its own."""
     options = ["", *colourings(study), _FEATURE]
@@ -105,11 +108,11 @@ def tissue_figure(
         st.selectbox("Colour by", options, format_func=lambda one: names.get(one, one), **arguments)
         if chosen == _FEATURE:
             return _feature_figure(study, rois)
-        if not chosen:
-            return plain_view, None
-        remembered = controls.remembered("colour_types", [], set(study.cell_types).issuperset)
-        types = st.multiselect("Cell types", study.cell_types, placeholder="All", **remembered)
-    return lambda style: coloured(plain_view(style), study, rois, chosen, types), None
+        if chosen:
+            remembered = controls.remembered("colour_types", [], set(study.cell_types).issuperset)
+            st.multiselect("Cell types", study.cell_types, placeholder="All", **remembered)
+    display = session.saved_study().read(controls.DISPLAY)
+    return lambda style: displayed_graph(style, rois, settings, display), None
 
 
 def _feature_figure(
@@ -143,7 +146,12 @@ def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings
         name_inputs(cluster_names_key(study, settings), clusters.labels, hints, given)
 
 
-def statistics_section(study: Study, statistics: GraphStatistics) -> None:
+def statistics_section(study: Study, settings: GraphSettings) -> None:
+    has_slides = any(is_slide(study, roi) for roi in study.rois)
+    if has_slides and graph_statistics.cached(study, settings) is None:
+        time.sleep(_VIEWER_FIRST_S)
+    with st.spinner("Measuring the whole cohort", show_time=True):
+        statistics = graph_statistics(study, settings)
     rois = statistics.rois
     cells = max(rois["cells"].sum(), 1)
     metrics = {

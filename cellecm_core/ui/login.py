@@ -1,5 +1,8 @@
 """Who uses a page, once `gate` has let the request in."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import streamlit as st
 
 from cellecm_core.workspace.lab import LOOPBACK, Lab, user_name
@@ -7,13 +10,17 @@ from cellecm_core.workspace.lab import LOOPBACK, Lab, user_name
 
 def signed_in_user() -> str:
     """On a lab server, the user that the proxy or the identity provider vouches for; else ""."""
+    return user_named(st.user) if Lab.current() else ""
+
+
+def user_named(claims: Mapping[str, Any]) -> str:
     lab = Lab.current()
-    if lab is None or (lab.oidc and not st.user.get("is_logged_in")):
+    if lab is None or (lab.oidc and not claims.get("is_logged_in")):
         return ""
     # Anyone can register someone else's address with a provider that does not check it.
-    trusted = st.user.get("email_verified") not in (False, "false")
-    email = st.user.get("email") if trusted else None
-    return user_name(str(email)) if email else f"id:{st.user['sub']}" if lab.oidc else ""
+    trusted = claims.get("email_verified") not in (False, "false")
+    email = claims.get("email") if trusted else None
+    return user_name(str(email)) if email else f"id:{claims['sub']}" if lab.oidc else ""
 
 
 def admitted() -> bool:

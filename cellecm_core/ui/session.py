@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +22,8 @@ from cellecm_core.workspace.studies import input_files, open_saved
 T = TypeVar("T")
 
 _STUDY, _PAGE, _REFUSAL, ON_SCREEN = "study", "page", "refusal", "on_screen"
+# The tissue views of this page, of which the browser may fetch windows.
+OFFERS = "offers"
 
 
 def workspace() -> Workspace:
@@ -35,6 +38,8 @@ def workspace() -> Workspace:
 
 
 def begin_page(name: str) -> None:
+    if st.session_state.get(_PAGE) != name:
+        st.session_state[OFFERS] = {}
     st.session_state[_PAGE] = name
     st.session_state[ON_SCREEN] = {}
 
@@ -110,14 +115,23 @@ def leave_study(unusable: SavedStudy | None = None) -> None:
         switch_to(next(others, None) or saved_demo(workspace(), "demo"))
 
 
+def access_check() -> Callable[[], None]:
+    """For work outside the page's thread: raises once the study is removed or no longer shared."""
+    return partial(_check_user, saved_study(), signed_in_user())
+
+
 def _check_access(saved: SavedStudy) -> None:
-    if not saved.exists:
-        raise RemovedStudyError
+    _check_user(saved, signed_in_user())
     if lab := Lab.current():
-        if not may_open(saved, signed_in_user()):
-            raise InputError("This study is no longer shared with you. Open another one.")
         own = [study.folder for study in (saved, origin_of(saved)) if study]
         lab.check_readable([saved.source, *input_files(saved.source)], *own)
+
+
+def _check_user(saved: SavedStudy, user: str) -> None:
+    if not saved.exists:
+        raise RemovedStudyError
+    if Lab.current() and not may_open(saved, user):
+        raise InputError("This study is no longer shared with you. Open another one.")
 
 
 def switch_to(saved: SavedStudy) -> None:

@@ -1,5 +1,7 @@
 """The tissue viewer as a Streamlit component. It stays mounted, so zoom survives a rerun."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -7,33 +9,65 @@ import streamlit as st
 
 from cellecm_core.plotting.assets import tissue_script, web_text
 from cellecm_core.plotting.tissue import TissueView
+from cellecm_core.plotting.tissue_payload import view_payload
+from cellecm_core.ui.windows import WINDOW_PATH, offer
 
-_MOUNT = """
-export default function ({ data, parentElement, setStateValue }) {
+_MOUNT = f"""
+export default function ({{ data, parentElement, setTriggerValue }}) {{
   const viewer = (parentElement.viewer ??= new TissueViewer(parentElement, data.key));
   (window.cellecmViewers ??= new Map()).set(data.key, viewer);
-  viewer.onWindows = (wanted) => setStateValue("wanted", wanted);
-  viewer.update(data);
-}
+  viewer.ask = async (question, signal) => {{
+    const body = JSON.stringify({{ ...question, token: data.token }});
+    const request = {{ method: "POST", body, signal }};
+    const answer = await fetch("{WINDOW_PATH}", request).catch(() => null);
+    if (answer?.ok) return answer.json();
+    throw new Error(answer?.status === 422 ? await answer.text() : "Reload the page for detail.");
+  }};
+  const send = (value) => setTriggerValue("event", value);
+  viewer.update(data).then(() => extendViewer(viewer, data.extension, send));
+}}
 """
 
 
+@dataclass(frozen=True)
+class Extension:
+    """A tool on top of the viewer. Its `script` defines `extendViewer(viewer, data, send)`, which
+    is called after each update; `send(value)` calls `on_event`. A panel's frame fires `viewchange`.
+    """
+
+    script: str
+    css: str
+    data: dict[str, Any]
+    on_event: Callable[[Any], None]
+
+
+_PLAIN = Extension("function extendViewer() {}", "", {}, lambda value: None)
+
+
 @cache
-def _sources() -> dict[str, Any]:
-    return {"js": tissue_script() + _MOUNT, "css": web_text("tissue.css")}
+def _sources(script: str, css: str) -> dict[str, Any]:
+    return {"js": f"{tissue_script()}\n{script}{_MOUNT}", "css": web_text("tissue.css") + css}
 
 
 def tissue_viewer(
-    view: TissueView, key: str, *, synthetic: bool, height: int | None = None
+    view: TissueView,
+    key: str,
+    *,
+    synthetic: bool,
+    height: int | None = None,
+    extension: Extension | None = None,
 ) -> None:
     """`height` caps the picture, in pixels."""
-
-    def mount() -> None:
-        wanted = st.session_state.get(key, {}).get("wanted") or {}
-        panels = view.payload(wanted.get("windows", ()), wanted.get("hidden", ()))
-        data = {"panels": panels, "key": key, "synthetic": synthetic, "height": height}
-        component = st.components.v2.component("tissue_viewer", **_sources())
-        component(key=key, data=data, on_wanted_change=lambda: None)
-
-    # On a whole slide each zoom asks for a new window, which must not run the page again.
-    (st.fragment(mount) if any(panel.is_slide for panel in view.panels) else mount)()
+    own, name = extension or _PLAIN, "tissue_tool" if extension else "tissue_viewer"
+    data = {
+        **st.session_state.get(f"look-{key}", {}),
+        "panels": view_payload(view),
+        "token": offer(view, key),
+        "extension": own.data,
+        "keepsFrames": False,
+    }
+    st.components.v2.component(name, **_sources(own.script, own.css))(
+        key=key,
+        data=data | {"key": key, "synthetic": synthetic, "height": height},
+        on_event_change=lambda: own.on_event(st.session_state[key].get("event")),
+    )

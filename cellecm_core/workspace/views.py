@@ -1,7 +1,7 @@
 """Saved views: a study's settings and what was on screen, under a name."""
 
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
@@ -29,7 +29,10 @@ _BEFORE_RESTORING = "previous"
 
 @dataclass(frozen=True)
 class View:
-    """`id` is opaque, because it appears in links. `page` is where the view was saved."""
+    """`id` is opaque, because it appears in links. `page` is where the view was saved.
+
+    looks: the zoom and hidden layers of each figure of that page, by its key.
+    """
 
     id: str
     name: str
@@ -37,6 +40,7 @@ class View:
     settings: dict[str, Any]
     display: dict[str, Any]
     analyses: dict[str, Any]
+    looks: dict[str, Any] = field(default_factory=dict)
 
     def settings_of(self, model: type[S]) -> S:
         return model.from_ids(self.settings)

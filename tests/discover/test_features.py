@@ -18,6 +18,8 @@ from cellecm_core.analyses.graphs.amounts import amount_features
 from cellecm_core.graph.extent import extent_of, tissue_extents
 from cellecm_core.plotting.highlights import cell_grades, grade_edges
 from cellecm_core.plotting.style import Style
+from cellecm_core.plotting.tissue_payload import view_payload
+from cellecm_core.plotting.tissue_table import tissue_table
 from tests.support.studies import study_of
 
 
@@ -129,9 +131,9 @@ def test_every_family_is_worded_and_drawn(lungs):
     rows = [*keys.groupby("family").head(1).index, *keys.groupby("family").tail(1).index]
     for row in rows:
         view = feature_view(features, row, FeatureSettings(), style, ["C1-1", "A1-1"])
-        assert len(view.payload()) == 2 and "A1-1" not in view.panels[1].title
+        assert len(view_payload(view)) == 2 and "A1-1" not in view.panels[1].title
     row = keys.index[keys["feature"] == "Ki67 in Fibroblast on ECM-1"][0]
     view = feature_view(features, row, FeatureSettings(), style, ["A1-1"])
     assert view.title == "On the tissue: the level of Ki67 in Fibroblast on ECM-1 airway"
-    coloured = view.table["layer"].str.startswith("Ki67").sum()
+    coloured = tissue_table(view)["layer"].str.startswith("Ki67").sum()
     assert coloured == features.weight[row, lungs.rois.index("A1-1")]

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from cellecm_core import build_graphs, load_study
 from cellecm_core.analyses.graphs import tables as graph_tables
-from cellecm_core.analyses.graphs.figures import graph_view
+from cellecm_core.analyses.graphs.tissue import graph_view
 from cellecm_core.graph import clusters, parts, patches
 from cellecm_core.plotting import overview
 from cellecm_core.plotting.style import Style

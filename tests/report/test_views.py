@@ -5,6 +5,7 @@ from cellecm_core import build_report, load_study
 from cellecm_core.analyses import registry
 from cellecm_core.analyses.classify.crossvalidation import classify
 from cellecm_core.engine.settings import leaves
+from cellecm_core.plotting.tissue_table import tissue_table
 from cellecm_core.ui import display
 from cellecm_core.ui.session import ON_SCREEN
 from cellecm_core.workspace.stored_settings import SETTINGS, note_shown
@@ -72,4 +73,4 @@ def test_a_view_shows_only_its_own_results(save, small_lung_folder, monkeypatch)
     report = open_page("report", saved)
     labelled(report.radio, "Section").set_value("Compare views").run()
     assert "Classification: not computed with this view's settings" in text_of(report)
-    assert any(layer.startswith("ECM-5") for layer in drawn["compare-0-niches-0"].table["layer"])
+    assert tissue_table(drawn["compare-0-niches-0"])["layer"].str.startswith("ECM-5").any()

@@ -5,8 +5,8 @@ from PIL import Image, ImageColor
 
 from cellecm_core.analyses.silhouettes.grid import CLUSTER_COUNTS, PATCH_SIZES_UM, SilhouetteMap
 from cellecm_core.plotting.chart import SEQUENTIAL, Chart, label_axis, new_figure
-from cellecm_core.plotting.composite import data_url
 from cellecm_core.plotting.heatmaps import click_targets, outline
+from cellecm_core.plotting.pictures import data_url
 from cellecm_core.plotting.style import Style
 
 _THUMBNAIL_PX = 200

@@ -2,7 +2,6 @@
 
 const DOTS_PER_INCH = 600;
 const PRINT_INK = "#1c2430";
-const PRINT_FONT = "Arial, Helvetica, sans-serif";
 // Figures are laid out in px with 13 px type, and then scaled so that it is 7 pt.
 const MM_PER_PX = (25.4 / 72) * (7 / 13);
 const WIDTHS_MM = { "One column, 89 mm": 89, "Two columns, 183 mm": 183 };
@@ -24,8 +23,9 @@ function saveFile(name, ...parts) {
 // The same calls as CanvasPen, collected as SVG elements.
 class SvgPen {
   parts = [];
+  snap(value) { return +value.toFixed(2); }
   shapes(count, trace, { fill = "none", stroke = "none", width = 1, opacity = 1 }) {
-    const steps = [], short = (value) => +value.toFixed(2);
+    const steps = [], short = this.snap;
     const path = {
       moveTo: (x, y) => steps.push(`M${short(x)} ${short(y)}`),
       lineTo: (x, y) => steps.push(`L${short(x)} ${short(y)}`),
@@ -37,7 +37,7 @@ class SvgPen {
       },
     };
     for (let index = 0; index < count; index++) trace(path, index);
-    this.parts.push(`<path fill="${escapeXml(fill)}" stroke="${escapeXml(stroke)}" stroke-width="${short(width)}" opacity="${+opacity}" d="${steps.join("")}"/>`);
+    if (steps.length) this.parts.push(`<path fill="${escapeXml(fill)}" stroke="${escapeXml(stroke)}" stroke-width="${short(width)}" opacity="${+opacity}" d="${steps.join("")}"/>`);
   }
   picture(image, x, y, width, height) {
     this.parts.push(`<image x="${x}" y="${y}" width="${width}" height="${height}" preserveAspectRatio="none" xlink:href="${escapeXml(image.src)}"/>`);
@@ -60,37 +60,6 @@ class SvgPen {
     const size = `width="${(width * MM_PER_PX).toFixed(1)}mm" height="${(height * MM_PER_PX).toFixed(1)}mm" viewBox="0 0 ${width} ${height}"`;
     return `<svg xmlns="http://www.w3.org/2000/svg" xmlns:xlink="http://www.w3.org/1999/xlink" ${size} font-family="${PRINT_FONT}">${this.parts.join("\n")}</svg>`;
   }
-}
-
-// A viewer's panels as they are zoomed now, with titles and legend: the size, and how to draw it.
-function tissueSheet(viewer, width) {
-  const margin = 16, top = 22, line = 20;
-  const entries = legendEntries(viewer.canvases.map(({ panel }) => panel)).filter(({ name }) => !viewer.hidden.has(name));
-  const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: "14px sans-serif" });
-  const legendWidth = Math.max(0, ...entries.map(({ name }) => ruler.measureText(name).width + 24 + margin));
-  const shapes = viewer.canvases.map(({ panel: { bounds }, view, width, height }) =>
-    (view.zoom > 1 ? width / height : Math.min((bounds[2] - bounds[0]) / (bounds[3] - bounds[1]), 3)));
-  const panelHeight = (width - legendWidth - margin * (shapes.length + 1)) / shapes.reduce((sum, shape) => sum + shape);
-  const widths = shapes.map((shape) => Math.round(shape * panelHeight));
-  const legendLeft = widths.reduce((sum, width) => sum + width + margin, margin);
-  const height = top + Math.max(panelHeight, entries.length * line) + margin;
-  const look = { ...viewer.look(), paper: "#ffffff", ink: PRINT_INK };
-  const draw = (pen) => {
-    box(pen, 0, 0, width, height, look.paper);
-    let left = margin;
-    viewer.canvases.forEach(({ panel, view }, index) => {
-      pen.text(panel.title, left, top - 8, PRINT_INK, 14);
-      pen.within(left, top, widths[index], panelHeight, () => drawPanel(pen, panel, view, widths[index], panelHeight, look));
-      left += widths[index] + margin;
-    });
-    entries.forEach(({ name, colour, shape }, index) => {
-      const y = top + 8 + index * line;
-      if (shape === "line") box(pen, legendLeft, y - 1.5, 14, 3, colour);
-      else pen.shapes(1, (path) => traceShape(path, shape, legendLeft + 7, y, 6.5), { fill: colour });
-      pen.text(name, legendLeft + 22, y + 5, PRINT_INK, 14);
-    });
-  };
-  return { height, draw };
 }
 
 function wrapped(text, size, width) {

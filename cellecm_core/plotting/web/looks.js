@@ -11,7 +11,14 @@ function chartLook(plot) {
 // `key` is the one that `ui.display.show` was given.
 function lookOf(key) {
   const viewer = window.cellecmViewers?.get(key);
-  if (viewer?.root.isConnected) return { views: viewer.canvases.map(({ view }) => view), ...viewer.onScreen() };
+  if (viewer?.root.isConnected) return viewer.state();
   const plot = document.querySelector(`.st-key-${key.replace(/[^\w-]/g, "-")} .js-plotly-plot`);
   return plot?.layout ? chartLook(plot) : {};
+}
+
+// Of every figure on the page, by key. Each has a menu, whose class holds that key.
+function looksOnPage() {
+  const menus = [...document.querySelectorAll('[class*="st-key-menu-"]')].map(({ className }) => className.match(/st-key-menu-(\S+)/)[1]);
+  const looks = [...menus, ...(window.cellecmViewers?.keys() ?? [])].map((key) => [key, lookOf(key)]);
+  return Object.fromEntries(looks.filter(([, look]) => look.hidden));
 }

@@ -1,54 +1,32 @@
-// The interactive tissue viewer: zoom, pan, hover and legend. Users' text only ever enters
-// the page through textContent.
+// The interactive tissue viewer: zoom, pan and hover. Users' text only ever enters the page
+// through textContent.
 
-const ARRAY_TYPES = {
-  uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, float32: Float32Array, float64: Float64Array,
-};
 const HOVER_REACH_PX = 12;
-const REDRAW_AFTER_MS = 90;
-// Kept on the window, so that the zoom also survives leaving the page and coming back.
+const REDRAW_AFTER_MS = 70;
+// Asked for around the view, as a share of its size, so that a small move needs nothing new.
+const WINDOW_MARGIN = 0.08;
+const DECODERS = { part: decodeLayers, sharp: decodeSharp };
+// Kept on the window, so that the look also survives leaving the page and coming back.
 const savedViews = (window.cellecmViews ??= new Map());
-
-function unpack({ type, data }) {
-  const text = atob(data), bytes = new Uint8Array(text.length);
-  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-  return new ARRAY_TYPES[type](bytes.buffer);
-}
 
 function element(parent, tag, className = "", text = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { className, textContent: text }));
 }
 
-async function decodeImage(url, previous) {
-  // A pin may come from someone else's packed study, and must not make the browser fetch anything.
-  if (!url.startsWith("data:image/")) throw new Error("A tissue picture must be embedded.");
-  const image = previous?.src === url ? previous : Object.assign(new Image(), { src: url });
-  await image.decode();
-  return image;
-}
-
-async function decodePanel(packed, previous) {
-  const rasters = packed.rasters?.map(async (raster, index) =>
-    ({ ...raster, image: await decodeImage(raster.url, previous?.rasters?.[index]?.image) }));
-  return {
-    ...packed,
-    image: packed.picture && (await decodeImage(packed.picture.url, previous?.image)),
-    rasters: rasters && (await Promise.all(rasters)),
-    xy: unpack(packed.xy),
-    marks: packed.marks.map((layer) => ({ ...layer, nodes: unpack(layer.nodes) })),
-    links: packed.links.map((layer) => ({ ...layer, pairs: unpack(layer.pairs) })),
-    details: Object.entries(packed.details).map(([name, values]) => ({ name, values: unpack(values), texts: values.texts })),
-  };
+function kept(key, initial) {
+  if (!savedViews.has(key)) savedViews.set(key, initial);
+  return savedViews.get(key);
 }
 
 class PanelCanvas {
   constructor(viewer, position) {
-    Object.assign(this, { viewer, position, paints: 0, root: element(viewer.stage, "div", "tissue-panel") });
+    Object.assign(this, { viewer, position, paints: 0, requests: {}, root: element(viewer.stage, "div", "tissue-panel") });
     this.title = element(this.root, "div", "tissue-title");
     this.frame = element(this.root, "div", "tissue-frame");
     this.canvas = element(this.frame, "canvas");
     this.canvas.setAttribute("role", "img");
     this.tip = element(this.frame, "div", "tissue-tip");
+    this.note = element(this.frame, "div", "tissue-note");
     const tools = element(this.frame, "div", "tissue-tools");
     for (const [text, label, action] of [
       ["+", "Zoom in", () => this.zoomBy(2)], ["−", "Zoom out", () => this.zoomBy(0.5)], ["⤢", "Show all", () => this.zoomBy(0)],
@@ -58,30 +36,93 @@ class PanelCanvas {
       .observe(this.frame);
   }
 
-  show(panel, view) {
-    const [left, top, right, bottom] = panel.bounds;
+  // `seen` is a view to return to. Its `aspect` is the shape that its frame had.
+  show(panel, seen) {
+    const [left, top, right, bottom] = panel.bounds, before = this.panel;
     const key = JSON.stringify([this.viewer.key, this.position, panel.place, panel.bounds]);
-    if (view) savedViews.set(key, { ...view });
-    if (!savedViews.has(key)) savedViews.set(key, { x: (left + right) / 2, y: (top + bottom) / 2, zoom: 1 });
-    Object.assign(this, { panel, view: savedViews.get(key) });
-    this.title.textContent = this.canvas.ariaLabel = panel.title;
-    this.frame.style.aspectRatio = Math.min(Math.max((right - left) / (bottom - top), 0.8), 2.2);
+    if (seen) savedViews.set(key, { x: seen.x, y: seen.y, zoom: seen.zoom });
+    const view = kept(key, { x: (left + right) / 2, y: (top + bottom) / 2, zoom: 1 });
+    const samePlace = view === this.view, samePicture = samePlace && panel.picture?.url === before.picture?.url;
+    this.forget("part");
+    if (!samePicture) this.forget("sharp");
+    // The nodes on screen stay until their successors arrive.
+    if (samePlace && panel.raster) panel.part ??= before.part;
+    if (samePicture) panel.sharp ??= before.sharp;
+    Object.assign(this, { panel, view });
+    this.title.textContent = this.title.title = this.canvas.ariaLabel = panel.title;
+    if (seen || !samePlace) this.aspect = this.viewer.keepsFrames && seen?.zoom > 1 ? seen.aspect : undefined;
+    Object.assign(this.frame.style, {
+      aspectRatio: this.aspect ?? Math.min(Math.max((right - left) / (bottom - top), 0.8), 2.2),
+      maxWidth: this.aspect ? `calc(var(--tallest) * ${+this.aspect})` : "",
+    });
+  }
+
+  forget(kind) {
+    this.requests[kind]?.controller.abort();
+    delete this.requests[kind];
+  }
+
+  // `density` is the pixels to fill for each one of the page.
+  question(kind, density, margin) {
+    const bounds = visibleBounds(this.panel, this.view, this.width, this.height, margin), { scale } = this.project();
+    const hidden = kind === "part" ? [...this.viewer.hidden] : [];
+    return { kind, panel: this.position, window: bounds, px_per_um: scale, density, hidden };
+  }
+
+  needs(kind) { return kind === "part" ? this.panel.raster : this.panel.picture?.has_more; }
+
+  // Asks the server, where there is one, for whatever would show this view better.
+  refine() {
+    const visible = visibleBounds(this.panel, this.view, this.width, this.height);
+    for (const kind of Object.keys(DECODERS).filter((one) => this.viewer.ask && this.needs(one))) {
+      const question = this.question(kind, window.devicePixelRatio || 1, WINDOW_MARGIN), last = this.requests[kind]?.question;
+      const asked = last?.px_per_um === question.px_per_um && `${last.hidden}` === `${question.hidden}`;
+      if (asked && covers(last.window, visible)) continue;
+      this.forget(kind);
+      const request = (this.requests[kind] = { question, controller: new AbortController(), pending: true });
+      this.viewer.ask(question, request.controller.signal).then(DECODERS[kind])
+        .then((answer) => this.requests[kind] === request && (this.panel[kind] = answer), (error) => (request.error = error.message))
+        .then(() => {
+          request.pending = false;
+          if (this.requests[kind] === request) this.paint();
+        });
+    }
+  }
+
+  // The panel with what a file needs, at `density` pixels for each one of the page.
+  async panelFor(density) {
+    const panel = { ...this.panel };
+    for (const kind of Object.keys(DECODERS).filter((one) => this.viewer.ask && this.needs(one)))
+      panel[kind] = await DECODERS[kind](await this.viewer.ask(this.question(kind, density, kind === "part" ? WINDOW_MARGIN : 0)));
+    return panel;
   }
 
   paint() {
     clearTimeout(this.redraw);
-    const width = (this.width = this.frame.clientWidth), height = (this.height = this.frame.clientHeight);
-    if (!this.panel || !width || !height) return;
+    const { panel, view } = this, { clientWidth: width, clientHeight: height } = this.frame, look = this.viewer.look();
+    if (!panel || !width || !height) return;
+    Object.assign(this, { width, height });
+    this.refine();
+    const requests = Object.values(this.requests), layers = drawnLayers(panel, view, width, height);
+    this.canvas.ariaBusy = requests.some(({ pending }) => pending);
+    // Drawing nodes that are about to be replaced would only delay the new ones.
+    const state = JSON.stringify([view, width, height]);
+    if (this.requests.part?.pending && state === this.paintedState) return;
     const density = window.devicePixelRatio || 1;
     Object.assign(this.canvas, { width: Math.round(width * density), height: Math.round(height * density) });
     // A software canvas draws many thin lines faster than an emulated GPU does.
     const context = this.canvas.getContext("2d", { willReadFrequently: true });
     context.scale(density, density);
-    drawPanel(new CanvasPen(context), this.panel, this.view, width, height, this.viewer.look());
-    this.painted = this.project();
+    const pen = new CanvasPen(context);
+    Object.assign(this, { painted: this.project(), paintedState: state });
+    drawTissue(pen, panel, view, width, height, look);
+    drawNotes(pen, panel, this.painted.scale, width, height, look);
     this.canvas.style.transform = "";
-    Object.assign(this.canvas.dataset, { paints: ++this.paints, view: JSON.stringify(this.view), nodes: this.panel.xy.length / 2 });
-    if (this.panel.rasters) this.viewer.askForWindows();
+    this.frame.dispatchEvent(new Event("viewchange"));
+    const lacksEdges = this.viewer.ask && layers.raster && layers.links.length;
+    this.note.textContent = requests.find(({ error }) => error)?.error ?? (lacksEdges ? "Zoom in to see the edges" : "");
+    this.viewer.showLegend();
+    Object.assign(this.canvas.dataset, { paints: ++this.paints, view: JSON.stringify(view), nodes: layers.xy.length / 2 });
   }
 
   project() { return projection(this.panel, this.view, this.width, this.height); }
@@ -98,6 +139,8 @@ class PanelCanvas {
     this.canvas.style.transform =
       `translate(${now.x0 - ratio * this.painted.x0}px, ${now.y0 - ratio * this.painted.y0}px) scale(${ratio})`;
     this.tip.style.display = "none";
+    this.frame.dispatchEvent(new Event("viewchange"));
+    this.canvas.ariaBusy = true;
     clearTimeout(this.redraw);
     this.redraw = setTimeout(() => this.paint(), REDRAW_AFTER_MS);
   }
@@ -136,7 +179,7 @@ class PanelCanvas {
   }
 
   hover(x, y) {
-    const { scale, x0, y0 } = this.project(), { xy, marks, details } = this.panel;
+    const { scale, x0, y0 } = this.project(), { xy, marks, details } = drawnLayers(this.panel, this.view, this.width, this.height);
     let best = null, nearest = HOVER_REACH_PX ** 2;
     for (const layer of marks) {
       if (this.viewer.hidden.has(layer.name)) continue;
@@ -164,22 +207,22 @@ class PanelCanvas {
 }
 
 class TissueViewer {
+  // A page may set `ask(question, signal)`, which fetches a window.
   constructor(parent, key) {
-    Object.assign(this, { key, canvases: [], hidden: new Set(), updates: 0, root: element(parent, "div", "tissue") });
+    Object.assign(this, { key, canvases: [], updates: 0, root: element(parent, "div", "tissue") });
+    this.hidden = kept(JSON.stringify([key, "hidden"]), new Set());
     this.stage = element(this.root, "div", "tissue-stage");
-    this.legend = element(this.root, "div", "tissue-legend");
+    this.legend = new TissueLegend(this);
   }
 
-  onScreen() {
-    const windows = this.canvases.map(({ panel, view, width, height }) =>
-      (view.zoom > 1 ? visibleBounds(panel, view, width, height, 0.25) : null));
-    return { windows, hidden: [...this.hidden] };
-  }
-
-  // Whole slides only: tells the server, where there is one, what to send next.
-  askForWindows() {
-    const wanted = JSON.stringify(this.onScreen());
-    if (wanted !== this.asked) this.onWindows?.(JSON.parse((this.asked = wanted)));
+  // What only the browser knows, for pins, views and tables. `update` takes it back.
+  state() {
+    const zoomed = ({ panel, view, width, height }) => (view.zoom > 1 ? visibleBounds(panel, view, width, height) : null);
+    return {
+      views: this.canvases.map((one) => ({ ...one.view, px_per_um: one.project().scale, aspect: one.width / one.height })),
+      windows: this.canvases.map(zoomed),
+      hidden: [...this.hidden],
+    };
   }
 
   look() {
@@ -187,34 +230,32 @@ class TissueViewer {
     return { hidden: this.hidden, paper: style.getPropertyValue("--paper"), ink: style.color, synthetic: this.synthetic };
   }
 
-  // `views` and `hidden` are those of a pinned figure.
-  async update({ panels, synthetic, height, views, hidden }) {
+  // `views` and `hidden` are those of a `state`. With a `stamp` they are applied only once.
+  async update({ panels, synthetic, height, views, hidden, stamp, keepsFrames = true }) {
     const update = ++this.updates;
     const decoded = await Promise.all(panels.map((panel, index) => decodePanel(panel, this.canvases[index]?.panel)));
     if (update !== this.updates) return;
-    this.synthetic = synthetic;
-    if (hidden) this.hidden = new Set(hidden);
+    const applied = kept(JSON.stringify([this.key, "applied"]), {}), restores = !stamp || applied.stamp !== stamp;
+    applied.stamp = stamp;
+    Object.assign(this, { synthetic, keepsFrames });
+    if (restores && hidden) {
+      this.hidden.clear();
+      hidden.forEach((name) => this.hidden.add(name));
+    }
     if (height) this.root.style.setProperty("--tallest", `${height}px`);
     while (this.canvases.length > decoded.length) this.canvases.pop().root.remove();
     while (this.canvases.length < decoded.length) this.canvases.push(new PanelCanvas(this, this.canvases.length));
-    decoded.forEach((panel, index) => this.canvases[index].show(panel, views?.[index]));
+    decoded.forEach((panel, index) => this.canvases[index].show(panel, restores ? views?.[index] : undefined));
     this.root.dataset.panels = decoded.length;
     this.repaint();
   }
 
+  showLegend() {
+    this.legend.show(legendEntries(this.canvases.map(({ panel, view, width = 1, height = 1 }) => ({ panel, view, width, height }))));
+  }
+
   repaint() {
-    this.legend.replaceChildren();
-    for (const { name, colour, shape } of legendEntries(this.canvases.map(({ panel }) => panel))) {
-      const entry = element(this.legend, "button", this.hidden.has(name) ? "off" : "");
-      element(entry, "i", shape).style.background = colour;
-      element(entry, "span", "", name);
-      if (shape === "channel") entry.disabled = true;
-      else entry.title = "Click to hide or show";
-      entry.onclick = () => {
-        if (!this.hidden.delete(name)) this.hidden.add(name);
-        this.repaint();
-      };
-    }
+    this.showLegend();  // First, because its width sets that of the panels.
     this.canvases.forEach((canvas) => canvas.paint());
   }
 }
