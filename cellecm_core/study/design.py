@@ -10,7 +10,7 @@ from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.study.choices import REGION_COLUMN, DesignSettings
 from cellecm_core.study.columns import MOST_LEVELS, Column, ColumnChoice
 from cellecm_core.study.names import find_name, natural_key
-from cellecm_core.study.suggestions import question_rank
+from cellecm_core.study.suggestions import question_rank, sounds_like_batch
 
 _IDENTIFIERS = ("roi", "subject")
 
@@ -70,7 +70,28 @@ class Design:
             c.name for c in columns if 2 <= len(c.levels) <= most and not c.texts.equals(subject)
         ]
         nuisances = {find_name(one, names) for one in (self.choices.batch, self.choices.pairing)}
-        return tuple(sorted(names, key=lambda name: (name in nuisances, question_rank(name))))
+        names.sort(key=lambda name: (name in nuisances, question_rank(name)))
+        # Groups coded 1 and 2 give way to a column that has the same groups in words.
+        worded = [
+            name for name in names[1:] if name not in nuisances and self._spells_out(name, names[0])
+        ]
+        return tuple(dict.fromkeys([*worded[:1], *names]))
+
+    def _spells_out(self, name: str, coded: str) -> bool:
+        own, codes = self.column(name), self.column(coded)
+        if (own.kind, codes.kind) != ("category", "number") or sounds_like_batch(name):
+            return False
+        return bool((own.texts.factorize()[0] == codes.texts.factorize()[0]).all())
+
+    @cached_property
+    def quantities(self) -> list[str]:
+        """The columns that could be tested for a trend. A patient's number is none."""
+        subject = self.column("subject").texts
+        return [
+            name
+            for name in self.names
+            if self.is_quantity(name) and not self.column(name).texts.equals(subject)
+        ]
 
     @cached_property
     def by(self) -> str:

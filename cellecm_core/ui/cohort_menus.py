@@ -97,9 +97,8 @@ def _comparison(whole: Study, study: Study) -> None:
         st.popover(plain(label), icon=":material/compare_arrows:", key="comparison-menu"),
         st.container(width=340),
     ):
-        numbers = [name for name in design.names if design.is_quantity(name)]
         # A number is compared only where it was chosen.
-        columns = list(dict.fromkeys([*(design.groupings or [""]), design.by, *numbers]))
+        columns = list(dict.fromkeys([*(design.groupings or [""]), design.by, *design.quantities]))
         if any(columns):
             controls.choice(DesignSettings, "by", columns, format_func=lambda name: name or "None")
         if design.is_trend:

@@ -91,7 +91,7 @@ def choice(
     default = leaves(model)[name].field.default
     default = default if default in among else next(iter(among), None)
     arguments = _arguments(model, name, default, lambda value: value in among)
-    return widget(options=among, **arguments, **options)
+    return widget(options=among, **arguments | options)
 
 
 def choices(

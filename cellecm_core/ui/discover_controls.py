@@ -46,7 +46,7 @@ def discover_controls(study: Study) -> DiscoverSettings | None:
 def _question(study: Study) -> bool:
     """Groups and numbers set the comparison that all pages share. Returns whether it is outcome."""
     design = study.design
-    numbers = [name for name in design.names if design.is_quantity(name)]
+    numbers = design.quantities
     columns = {_GROUPS: [one for one in design.groupings if one not in numbers], _NUMBER: numbers}
     has_times = bool(time_columns(design.subject_columns))
     kinds = [kind for kind in columns if columns[kind]] + [_OUTCOME] * has_times

@@ -33,6 +33,15 @@ _STYLE = """<style>
 [data-stale="true"] { opacity: 1 !important; }
 /* Streamlit's own CSV would let a spreadsheet run labels as formulas; the Save menu's does not. */
 [data-testid="stElementToolbarButton"]:has([aria-label="Download as CSV"]) { display: none; }
+[data-testid="stPageLink"] p { text-decoration: underline; }
+/* On a projector of 1024 px, all pages stay in the bar, and charts go one under the other. */
+@media (max-width: 1180px) {
+  [data-testid="stTopNav"] { padding-right: 0; }
+  [data-testid="stToolbar"] div:has(> [data-testid="stToolbarActions"]) { min-width: 0; }
+  [data-testid="stTopNavLink"] { padding-inline: 0.2rem; }
+  [data-testid="stTopNavLink"] p { font-size: 0.88rem; }
+  [data-testid="stColumn"]:has([data-testid="stPlotlyChart"]) { min-width: 26rem; }
+}
 </style>"""
 
 

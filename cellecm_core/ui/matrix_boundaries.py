@@ -45,6 +45,7 @@ _PROFILES = {
     "matrix": "ECM cluster",
     "intensity": "ECM marker",
 }
+_PROFILED = {"density": "Cell type", "matrix": "Cluster"}
 
 
 def _target_controls(study: Study, *, may_be_nearest: bool) -> tuple[MatrixSettings, Style]:
@@ -80,14 +81,19 @@ def distance_section(study: Study, places: Places) -> MatrixSettings:
         settings = settings.but(band_um=controls.setting(MatrixSettings, "band_um"))
         offered = profile_measures(study)
         measure = picker("Profile of", "matrix_profile", offered, format_func=_PROFILES.get)
-    distances, rois = _distances(study, settings), shown_rois(study, places)
+    distances = _distances(study, settings)
+    rois = shown_rois(study, places, distances.fields)
     with st.spinner("Measuring the bands", show_time=True):
         profiles = profile(study, settings, cast(Measure, measure))
     labels = list(profiles.keys["label"].unique())
     with places.sidebar:
         first = usual_type(study, distances.label) if measure == "density" else ""
         label = picker(
-            _PROFILES[measure], f"matrix_{measure}", labels, first, format_func=style.name
+            _PROFILED.get(measure, "Marker"),
+            f"matrix_{measure}",
+            labels,
+            first,
+            format_func=style.name,
         )
     picked = [label] * (measure == "density")
     show(
@@ -133,7 +139,8 @@ def boundary_section(study: Study, places: Places) -> MatrixSettings:
         marker = fibre_controls(study)
         margin_um = controls.setting(MatrixSettings, "margin_um")
     settings = settings.but(fibre_markers=[marker], margin_um=margin_um)
-    distances, rois = _distances(study, settings), shown_rois(study, places)
+    distances = _distances(study, settings)
+    rois = shown_rois(study, places, distances.fields)
     fibres = find_fibres.cached(study, settings) or fibres_in(study, settings.fibres, rois)
     left, right = st.columns([3, 2], gap="medium")
     with left:

@@ -1,6 +1,6 @@
 """The Matrix page's views of fibres and of amounts, and what all its views share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -8,16 +8,16 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from cellecm_core.analyses.features.comparison import Comparison, compare_conditions
+from cellecm_core.analyses.features.figures import illustrating_rois
 from cellecm_core.analyses.features.gather import family_of, reading
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.matrix import charts, views
 from cellecm_core.analyses.matrix.features import FIBRE_MEASURES, fibre_features
 from cellecm_core.analyses.matrix.fibres import TOO_COARSE, fibre_table, fibres_in, find_fibres
-from cellecm_core.analyses.matrix.figures import compare_amounts
+from cellecm_core.analyses.matrix.figures import amount_features
 from cellecm_core.analyses.matrix.settings import MatrixSettings
 from cellecm_core.analyses.matrix.targets import cluster_labels, target_labels
 from cellecm_core.engine.errors import counted
-from cellecm_core.plotting.tissue import example_rois
 from cellecm_core.study import Study
 from cellecm_core.study.names import simple
 from cellecm_core.ui import analysis_controls as shared
@@ -60,9 +60,10 @@ def fibre_controls(study: Study) -> str:
     return marker
 
 
-def shown_rois(study: Study, places: Places) -> list[str]:
+def shown_rois(study: Study, places: Places, showing: Iterable[str] = ()) -> list[str]:
+    """Until the user picks an ROI, the first of those `showing` what is measured."""
     with places.bar:
-        return roi_picker(study)
+        return roi_picker(study, at_first=next(iter(showing), ""))
 
 
 def test_of(
@@ -132,7 +133,8 @@ def fibre_section(study: Study, places: Places) -> MatrixSettings:
 def amount_section(study: Study, places: Places) -> MatrixSettings:
     settings, style = _current(study), page_style()
     with st.spinner("Reading the images", show_time=True):
-        comparison = compare_amounts(study, settings)
+        features = amount_features(study, settings)
+    comparison = compare_conditions(study, features)
     labels = cluster_labels(study, settings.boundaries)
     show(lambda style: charts.area_chart(comparison, labels, style), "matrix-areas")
     keys = {key["feature"]: key for key in comparison.keys.to_dict("records")}
@@ -142,11 +144,13 @@ def amount_section(study: Study, places: Places) -> MatrixSettings:
 
     with places.sidebar:
         feature = picker("Amount to test", "matrix_amount", list(keys), format_func=name_of)
+    contrast = contrast_in(comparison, places)
     left, right = st.columns([2, 3], gap="large")
     with left:
-        show_measure(comparison, feature, "matrix-amount", contrast_in(comparison, places))
+        show_measure(comparison, feature, "matrix-amount", contrast)
     with right:
-        draw, rois = family_of(keys[feature]).draw, example_rois(style)
+        draw, row = family_of(keys[feature]).draw, list(keys).index(feature)
+        rois = illustrating_rois(features, row, style, comparison.column, contrast)
         show(
             lambda style: replace(
                 draw(keys[feature], style, settings, rois), title=name_of(feature)

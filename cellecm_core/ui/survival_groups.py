@@ -101,10 +101,14 @@ def _pick_column(row: Any, design: Design, settings: OutcomeSettings) -> str:
         if name not in outcome and (values.kind == "number" or len(values.levels) <= MOST_LEVELS)
     ]
     unsplit = "Early or late stage" if settings.stage else "All patients"
+    # The comparison at the top of the page; the stage goes before one that nobody chose.
+    is_compared = design.by in among and (design.choices.by or not settings.stage)
     return row.selectbox(
         "Clinical column",
         among,
         format_func=lambda name: name or unsplit,
         label_visibility="collapsed",
-        **controls.remembered("survival_column", "", among.__contains__),
+        **controls.remembered(
+            "survival_column", design.by if is_compared else "", among.__contains__
+        ),
     )

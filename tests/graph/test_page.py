@@ -48,7 +48,10 @@ def test_a_cluster_keeps_its_name_only_under_the_same_clustering(save, small_lun
 def test_a_cells_only_study_has_no_ecm_controls(save, real_data):
     page = open_page("graph", save(real_data / "breast_imc"))
     assert metric(page, "Nodes") == "285,851"
-    assert [slider.label for slider in page.slider] == [plain("N_edge"), plain("Dmax_CC")]
+    assert [slider.label for slider in page.slider] == [
+        plain("N_edge · neighbours"),
+        plain("Dmax_CC · cell to cell"),
+    ]
 
 
 def test_thirty_cell_types_and_the_clusters_can_be_told_apart():

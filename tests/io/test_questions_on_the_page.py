@@ -11,7 +11,6 @@ from cellecm_core.workspace.edits import add_sheet
 from cellecm_core.workspace.studies import link_study, open_saved
 from tests.io.cohorts import one_cell_each, write
 from tests.io.test_identity import numbered_fields
-from tests.support.dashboard import settle
 from tests.support.pages import labelled, open_page, text_of
 
 
@@ -84,7 +83,5 @@ def test_crc_codex_from_its_untouched_sheet_to_its_log_rank_test(real_data, link
     tab.get_by_role("button", name="OS with OS_Censor").click()
     tab.get_by_role("button", name="1 (17 patients)").click()
     expect(tab.get_by_text("35 patients: 17 events")).to_be_visible()
-    settle(tab)
-    tab.get_by_role("combobox", name="Clinical column").click()
-    tab.get_by_role("option", name="immune_pattern").click()
+    expect(tab.get_by_role("button", name="immune_pattern, against CLR")).to_be_visible()
     expect(tab.get_by_text("0.00203").first).to_be_visible()

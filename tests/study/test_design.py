@@ -263,3 +263,11 @@ def test_the_default_comparison_is_a_question_and_not_a_batch(columns, compared)
     study = cohort_of(**{name: list("aabb") for name in columns}, months=1)
     assert study.design.by == compared
     assert set(study.design.groupings) == set(columns)
+
+
+def test_coded_groups_give_way_to_their_names_and_a_patients_number_is_no_quantity():
+    numbers, codes = np.arange(101, 115), [1, 2] * 7
+    sheet = {"run": list("ab") * 7, "pattern": ["CLR", "DII"] * 7, "sex": list("FFFFFFFMMMMMMM")}
+    design = cohort_of(subject=numbers, patient=numbers, Group=codes, **sheet).design
+    assert design.groupings == ("pattern", "Group", "sex", "run")
+    assert design.quantities == ["months"]

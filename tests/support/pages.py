@@ -24,8 +24,10 @@ def open_page(name, saved=None):
 
 
 def labelled(widgets, label):
-    """The one widget with this label, which the page escapes as Markdown."""
-    (widget,) = [widget for widget in widgets if widget.label.replace("\\", "") == label]
+    """The one widget with this label, which the page escapes as Markdown and may gloss."""
+    (widget,) = [
+        widget for widget in widgets if widget.label.replace("\\", "").split(" · ")[0] == label
+    ]
     return widget
 
 

@@ -24,10 +24,9 @@ from cellecm_core.stats.orientation import WINDOW
 from cellecm_core.study import Study
 
 
-def compare_amounts(study: Study, settings: MatrixSettings) -> Comparison:
+def amount_features(study: Study, settings: MatrixSettings) -> Features:
     own = ClusterSettings.of(settings)
-    features = Features.joined([matrix_areas(study, own), matrix_intensities(study, own)])
-    return compare_conditions(study, features)
+    return Features.joined([matrix_areas(study, own), matrix_intensities(study, own)])
 
 
 def _measure_chart(comparison: Comparison, feature: str, style: Style) -> list[Figure]:
@@ -47,7 +46,8 @@ def matrix_figures(matrix: Matrix, style: Style) -> list[Figure]:
     figures: list[Figure] = []
     rois, distances = example_rois(style), measure_distances(study, settings)
     if study.has_ecm:
-        amounts, labels = compare_amounts(study, settings), matrix.amounts["label"].unique()
+        amounts = compare_conditions(study, amount_features(study, settings))
+        labels = matrix.amounts["label"].unique()
         figures += [
             charts.area_chart(amounts, labels, style),
             charts.intensity_chart(amounts, style),
