@@ -2,20 +2,34 @@
 
 import runpy
 import shlex
+import shutil
+from functools import partial
 
+import anndata
 import pandas as pd
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
-from cellecm_core import build_graphs, load_study, recover_regions, simulate_study, survival_curves
+from cellecm_core import (
+    build_graphs,
+    check_staining,
+    load_study,
+    recover_regions,
+    simulate_study,
+    survival_curves,
+)
 from cellecm_core.analyses import registry
+from cellecm_core.analyses.niches.settings import NicheSettings
+from cellecm_core.analyses.sensitivity.settings import SensitivitySettings
 from cellecm_core.analyses.survival.settings import CurveSettings, SurvivalSettings
 from cellecm_core.cli import main
 from cellecm_core.engine.settings import leaves
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.style import Style
+from cellecm_core.simulate import paper_studies
 from cellecm_core.simulate.survival import survival_cohort
 from cellecm_core.simulate.writer import write_simulation
+from cellecm_core.ui.frame import page_path
 from cellecm_core.ui.session import ON_SCREEN
 from cellecm_core.workspace.stored_settings import DISPLAY, SETTINGS
 from tests.support.pages import labelled, open_page, text_of
@@ -131,3 +145,57 @@ def test_the_report_page(save, awkward_folder, follow, tmp_path):
     assert report.coded
     assert all(paragraph in text_of(page) for paragraph in report.methods)
     assert (tmp_path / "report-results" / "report.html").read_text() == report.html()
+
+
+def test_the_export_section(save, small_lung_folder, follow, tmp_path):
+    saved = save(small_lung_folder)
+    store(saved, NicheSettings, GRAPH | {"k": 3})
+    open_page("niches", saved)
+    page = open_page("report", saved)
+    page.radio[0].set_value("Export and share").run()
+    nodes = follow(page)["result"].obs
+    written = anndata.read_h5ad(tmp_path / "export-results" / "cellecm.h5ad").obs
+    assert nodes[["roi", "label", "niche"]].equals(written[["roi", "label", "niche"]])
+    assert set(nodes["niche"].dropna()) - {""} == {"IDIN-1", "IDIN-2", "IDIN-3"}
+    assert len(nodes) == len(build_graphs(load_study(saved.folder), **GRAPH).node_table())
+
+
+def test_the_staining_view(save, small_lung_folder, follow, tmp_path):
+    saved = save(small_lung_folder)
+    store(saved, GraphSettings, {"k_ecm": 5})
+    page = open_page("data", saved)
+    page.session_state[f"{saved.id}-data-tab"] = "Staining"
+    check = follow(page.run())["result"]
+    written = pd.read_csv(tmp_path / "staining-results" / "staining.csv")
+    assert written["after"].tolist() == pytest.approx(check.levels["after"].tolist(), nan_ok=True)
+    assert check.levels.equals(check_staining(load_study(saved.folder), k_ecm=5).levels)
+
+
+def test_the_sensitivity_view(save, small_lung_folder, follow, tmp_path):
+    (folder := tmp_path / "cells").mkdir()
+    for name in ("cells.csv", "samples.csv"):
+        shutil.copy(small_lung_folder / name, folder)
+    saved = save(folder)
+    store(saved, SensitivitySettings, {"dmax_cc_um": 21.5, "k": 3})
+    saved.update(DISPLAY, {"tune_section": "sensitivity"})
+    page = open_page("tune", saved)
+    result = follow(page)["result"]
+    assert result.settings == page.session_state[ON_SCREEN]["sensitivity"]
+    written = pd.read_csv(tmp_path / "sensitivity-results" / "sensitivity_niches.csv")
+    assert written["niche"].nunique() == 3
+    assert written["q"].tolist() == pytest.approx(result.niches["q"].tolist(), nan_ok=True)
+
+
+def test_the_networks_section(save, small_lung_folder, follow, tmp_path, monkeypatch):
+    small = partial(paper_studies.ecm_ecm_cohort, rois_per_condition=3)
+    monkeypatch.setattr(paper_studies, "ecm_ecm_cohort", small)
+    saved = save(small_lung_folder)
+    chosen = {"networks_seed": 7, "networks_noise": 0.2, "networks_graph_ecm-ecm": "ecm"}
+    saved.update(DISPLAY, chosen)
+    page = open_page("data", saved)
+    page.query_params["validation"] = page.session_state["validation"] = "Networks"
+    result = follow(page.switch_page(str(page_path("validation"))).run())["result"]
+    own = result.settings
+    assert (own.graphs.seed, own.noise, own.graph) == (7, 0.2, "ecm")
+    written = pd.read_csv(tmp_path / "classify-results" / "metrics.csv")
+    assert written["pooled"].tolist() == pytest.approx(result.metrics["pooled"].tolist())
