@@ -13,9 +13,9 @@ from cellecm_core.study.codes import ROI, SUBJECT, Codes
 # is the one furthest from those before it, for normal sight and the three colour blindnesses.
 CELL_COLOURS = (
     *("#d92b3a", "#2f6fed", "#3fd6a0", "#ffb000", "#8a2a8f", "#f4bcff", "#007a6f", "#ff8564"),
-    *("#b185de", "#901643", "#d337a6", "#64640b", "#c8de7a", "#9b9b00", "#592cd3", "#bc7a64"),
-    *("#a64e64", "#f45990", "#85e9de", "#85bcd3", "#4e9b85", "#6f7abc", "#9be9a6", "#a6b1ff"),
-    *("#64b14e", "#855985", "#4e7a43", "#85372c", "#907aff", "#f490c8"),
+    *("#856fa6", "#901643", "#909bff", "#64640b", "#c8de7a", "#9b9b00", "#592cd3", "#bc6485"),
+    *("#43a6c8", "#de219b", "#6fe9de", "#59854e", "#904e59", "#ffb1c8", "#ff6485", "#59b14e"),
+    *("#e97ad3", "#7a7ad3", "#21596f", "#85372c", "#c8a6f4", "#904ebc"),
 )
 # Paler than the cells, which are drawn on top of them.
 ECM_COLOURS = (

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import streamlit as st
 
 from cellecm_core.analyses.features.comparison import Comparison
-from cellecm_core.analyses.features.figures import contrast_name
+from cellecm_core.analyses.features.legends import contrast_name
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.graphs.figures import graph_view
 from cellecm_core.graph.roi_graphs import RoiGraphs

@@ -5,11 +5,13 @@ from functools import partial
 import streamlit as st
 
 from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.legends import tests_table
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions import figures, heatmaps
 from cellecm_core.analyses.interactions.contacts import PAIR
 from cellecm_core.analyses.interactions.measure import Interactions, Pair
 from cellecm_core.analyses.interactions.settings import InteractionSettings
+from cellecm_core.io.results import csv_bytes
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.style import Style
 from cellecm_core.study import Study
@@ -20,6 +22,7 @@ from cellecm_core.ui.graph_controls import graph_settings_expander, roi_picker
 from cellecm_core.workspace.store import SavedStudy
 
 _PERMUTATIONS = (100, 200, 500, 1000, 2000, 5000, 10_000)
+_MOST_BESIDE_THE_LIST = 32
 _CHANCES = {
     "compartments": "Given compartments",
     "roi": "Whole ROI, pooled",
@@ -67,13 +70,22 @@ def interaction_panels(study: Study, result: Interactions) -> None:
         return heatmaps.roi_heatmaps(result, style, block, rois, pair)
 
     sides = heatmaps.block_labels(result, block)
-    left, right = (
-        st.columns([2, 1], gap="medium") if view == "difference" else (st.container(), None)
-    )
+    drawn = heatmaps.drawn_labels(result, block, pair)
+    left, right = st.container(), None
+    if view == "difference":
+        is_wide = len(drawn[0]) > _MOST_BESIDE_THE_LIST
+        left, right = (left, st.container()) if is_wide else st.columns([2, 1], gap="medium")
     with left:
         if cell := shared.clicked_cell(heatmap, "interactions"):
-            _choose(session.saved_study(), sides[0][cell[0]], sides[1][cell[1]])
+            _choose(session.saved_study(), drawn[0][cell[0]], drawn[1][cell[1]])
             st.rerun()
+        if drawn != sides and result.comparison.column:
+            st.download_button(
+                "Download the tests of all pairs",
+                lambda: csv_bytes(tests_table(result.comparison.tests)),
+                "comparison.csv",
+                on_click="ignore",
+            )
     if right:
         with right:
             listed = partial(

@@ -69,7 +69,7 @@ def answer_section(
         clinical = clinical_table(outcomes)
         if clinical.shape[1]:
             forest = forest_table(clinical, outcomes)
-            show(lambda style: models.forest_chart(forest), "clinical-forest")
+            show(lambda style: models.forest_chart(forest, outcomes), "clinical-forest")
     elif (headline := result.headline) is not None:
         say, icon = (st.success, "check_circle") if headline["low"] > 0 else (st.info, "info")
         say(plain(result.verdict()), icon=f":material/{icon}:")
@@ -94,7 +94,7 @@ def results_section(result: SurvivalResult) -> None:
         show(lambda style: models.comparison_chart(result), "c-indices")
     with right:
         if len(result.forest):
-            show(lambda style: models.forest_chart(result.forest), "forest")
+            show(lambda style: models.forest_chart(result.forest, result.outcomes), "forest")
         if higine := result.higine:
             show(
                 partial(models.traits_chart, higine.traits, has_signal=has_signal(result)), "traits"

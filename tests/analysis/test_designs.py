@@ -109,12 +109,13 @@ def test_heatmaps_fade_with_evidence_and_compare_groups_of_any_size():
     chart = heatmaps.difference_heatmap(result, style, "cell-cell", ("control", "treated"))
     tests, colours = chart.table, np.abs(np.array(chart.figure.data[1].z)).T.ravel()
     weak = (tests["p"] > 0.05).to_numpy()
-    assert weak.sum() > 20 and (colours[weak] <= 0.25 * tests["effect"][weak].abs()).all()
+    assert weak.sum() > 20 and (colours[weak] <= 0.25 * tests["log2_fold_change"][weak].abs()).all()
     listed = heatmaps.findings_list(result, style, "cell-cell", ("control", "treated")).table
-    assert listed["feature"].isin(["A>B", "B>A"]).sum() == 1
+    assert (listed["from_label"] + listed["to_label"]).isin(["AB", "BA"]).sum() == 1
     sums = heatmaps.condition_heatmaps(result, style, "cell-cell").table
     nests = sums.query("from_label == 'Nest' and to_label == 'Nest'")
-    assert nests["sum_sigval"].tolist() == [3, 10] and nests["net_share"].tolist() == [1, 1]
+    assert nests["attracting_less_avoiding"].tolist() == [3, 10]
+    assert nests["as_share_of_rois"].tolist() == [1, 1]
 
 
 def test_sensitivity_counts_only_settings_that_test_the_finding_anew():

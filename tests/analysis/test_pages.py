@@ -164,7 +164,7 @@ def test_the_menu_adjusts_refuses_and_follows_a_number(save, tmp_path):
     saved = save(folder)
     page = open_page("interactions", saved)
     labelled(page.multiselect, "Covariates").set_value(["run"]).run()
-    assert "Adjusted for run" in text_of(page)
+    assert "adjusted for run" in text_of(page)
     labelled(page.multiselect, "Covariates").set_value(["cage"]).run()
     assert not page.exception and "cannot be told from that of 'cage'" in text_of(page)
     labelled(page.toggle, "Rank test").set_value(True).run()

@@ -73,7 +73,7 @@ def signature_view(types: CellTypes, roi: str, style: Style) -> TissueView:
     codes, details = cells["cell_type"].cat.codes, {"Confidence": cells["confidence"].to_numpy()}
     return TissueView(
         "These types on the tissue",
-        "A real cell type sits where you expect it. Point at a cell to see its confidence.",
+        "A real cell type sits where you expect it.",
         [cell_panel(style, roi, (), codes.to_numpy(), types.labels, colour, details)],
     )
 
@@ -96,7 +96,7 @@ def cell_cluster_view(clusters: CellClusters, roi: str, style: Style) -> TissueV
     colours = _colours(labels)
     return TissueView(
         "Cell clusters on the tissue",
-        "A real cell type sits where you expect it; click the legend to hide clusters.",
+        "A real cell type sits where you expect it.",
         [cell_panel(style, roi, (), codes, labels, colours.__getitem__)],
     )
 
@@ -128,9 +128,10 @@ def gate_histogram(
     figure.add_vline(threshold, line={"color": _PASSING, "dash": "dash"})
     return Chart(
         f"{marker} in the whole cohort",
-        "Green cells pass the gate. The last bar holds all that are brighter still.",
+        "Green cells pass the gate, and grey ones do not. The last bar holds all brighter ones.",
         figure.update_yaxes(dtick=1),
         pd.DataFrame({"intensity": centres, "cells": counts}),
+        basis=f"n = {len(values):,} cells; threshold {threshold:.3g}.",
     )
 
 

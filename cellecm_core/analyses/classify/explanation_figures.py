@@ -9,6 +9,7 @@ import pandas as pd
 from cellecm_core.analyses.classify.edge_types import discounted
 from cellecm_core.analyses.classify.inputs import model_graphs
 from cellecm_core.analyses.classify.results import DELETED_SHARE, Classification
+from cellecm_core.analyses.classify.score_figures import held_out_text
 from cellecm_core.graph.edge_types import edge_type_codes
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.plotting.chart import DIVERGING, Chart, new_figure
@@ -122,7 +123,7 @@ def _types_chart(
     figure.update_yaxes(type="category", showgrid=False, range=[_TOP_TYPES - 0.5, -0.5])
     figure.update_xaxes(nticks=4, range=[0, 1.05 * widest] if widest > 0 else None)
     caption = f"The longer the bar, the more each such edge says '{towards}' and not another class."
-    return Chart(title, caption + caution(result), figure, rows)
+    return Chart(title, caption + caution(result), figure, top, basis=held_out_text(result))
 
 
 def agreement_chart(result: Classification) -> Chart:
@@ -147,7 +148,9 @@ def agreement_chart(result: Classification) -> Chart:
     )
     figure.update_xaxes(showgrid=False).update_yaxes(showgrid=False, autorange="reversed")
     caption = "Near 1, two networks scored the edge types alike on different subjects."
-    return Chart("Agreement between folds", caption, figure, pairs.round(3))
+    return Chart(
+        "Agreement between folds", caption, figure, pairs.round(3), basis=held_out_text(result)
+    )
 
 
 def checks_table(result: Classification) -> Chart:

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.classify.results import Classification, Unit
-from cellecm_core.plotting.chart import SEQUENTIAL, Chart, new_figure
+from cellecm_core.analyses.features.legends import sizes_text
+from cellecm_core.plotting.chart import SEQUENTIAL, Chart, new_figure, square
 from cellecm_core.plotting.style import ACCENT, GREY, Style, nth_colour, plotly_text
 
 MODEL_NAMES = {"composition": "Composition", "contacts": "Contacts", "gnn": "GNN"}
 MODEL_COLOURS = {"composition": GREY, "contacts": "#e8a917", "gnn": ACCENT}
 CHANCE_LINE = {"color": GREY, "width": 1, "dash": "dot"}
-_HEIGHT = 290
+_HEIGHT, _SQUARE_HEIGHT = 290, 340
 
 
 def score_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
@@ -37,6 +38,7 @@ def score_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
             textfont={"size": 11},
             marker={"size": 11, "color": MODEL_COLOURS[model]},
             name=MODEL_NAMES[model],
+            legendgroup=model,
         )
     figure.update_layout(scattergap=0.1, yaxis_range=[0, 1.1], xaxis_showgrid=False)
     caption = (
@@ -45,7 +47,14 @@ def score_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
     caption += " Composition includes density." * result.is_calibrated
     if (repeats := result.settings.n_repeats) > 1:
         caption += f" Answers are averaged over {repeats} splits."
-    return Chart(_titled("GNN and baselines", unit), caption, figure, metrics.round(4))
+    return Chart(
+        _titled("GNN and baselines", unit),
+        caption,
+        figure,
+        metrics.round(4),
+        basis=held_out_text(result),
+        series="model",
+    )
 
 
 def confusion_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
@@ -73,7 +82,8 @@ def confusion_chart(result: Classification, unit: Unit = "ROIs") -> Chart:
     figure.update_yaxes(type="category", showgrid=False, autorange="reversed")
     table = counts.stack().rename(unit.lower()).reset_index()
     caption = f"Numbers are {unit}, and darker is a larger share of the row; the diagonal is right."
-    return Chart(_titled("GNN confusion", unit), caption, figure, table)
+    title = _titled("GNN confusion", unit)
+    return Chart(title, caption, square(figure), table, basis=held_out_text(result))
 
 
 def roc_points(inside: np.ndarray, score: np.ndarray) -> pd.DataFrame:
@@ -97,18 +107,21 @@ def roc_chart(result: Classification, style: Style, unit: Unit = "ROIs") -> Char
             ("gnn", one, one, style.group_colour(target.column, one)) for one in target.classes
         ]
         title = "GNN ROC by class"
-    figure = new_figure("False positive rate", "True positive rate", _HEIGHT)
+    figure = new_figure("False positive rate", "True positive rate", _SQUARE_HEIGHT)
     figure.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line=CHANCE_LINE)
     tables = []
     for model, one, name, colour in curves:
         rows = predictions[predictions["model"] == model]
         points = roc_points((rows["true"] == one).to_numpy(), rows[f"p_{one}"].to_numpy())
         x, y = points.to_numpy().T
-        figure.add_scatter(x=x, y=y, mode="lines", name=plotly_text(name), line_color=colour)
-        tables.append(points.assign(model=model, positive=one))
-    figure.update_layout(xaxis_range=[-0.02, 1.02], yaxis_range=[-0.02, 1.04])
+        label = f"{plotly_text(name)} ({np.trapezoid(y, x):.2f})"
+        figure.add_scatter(x=x, y=y, mode="lines", name=label, legendgroup=name, line_color=colour)
+        tables.append(points.assign(curve=name, positive=one))
+    figure.update_layout(xaxis_range=[-0.02, 1.02], yaxis_range=[-0.02, 1.02])
     caption = f"Of {unit}. The nearer to the top left, the better; the dotted line is guessing."
-    return Chart(title, caption, figure, pd.concat(tables, ignore_index=True))
+    caption += " The area under each curve is in brackets."
+    table = pd.concat(tables, ignore_index=True)
+    return Chart(title, caption, square(figure), table, basis=held_out_text(result), series="curve")
 
 
 def prediction_chart(result: Classification, style: Style) -> Chart:
@@ -130,6 +143,7 @@ def prediction_chart(result: Classification, style: Style) -> Chart:
             customdata=rois,
             hovertemplate="%{customdata}: %{y:.2f}",
             name=plotly_text(one),
+            legendgroup=f"p_{one}",
             marker_color=style.group_colour(target.column, one),
         )
     wrong = (rows["true"] != rows["predicted"]).to_numpy()
@@ -146,7 +160,13 @@ def prediction_chart(result: Classification, style: Style) -> Chart:
     ticks = [f"ROIs that are {plotly_text(name)}" for name in middles.index]
     figure.update_xaxes(tickvals=middles.to_numpy(), ticktext=ticks, showgrid=False, zeroline=False)
     caption = "Each bar is an ROI, judged by networks that never saw its subject."
-    return Chart("The GNN's answer for each ROI", caption, figure, coded_rows(rows, style))
+    return Chart(
+        "The GNN's answer for each ROI",
+        caption,
+        figure,
+        coded_rows(rows, style),
+        basis=held_out_text(result),
+    )
 
 
 def calibration_chart(result: Classification) -> Chart:
@@ -173,13 +193,15 @@ def calibration_chart(result: Classification) -> Chart:
         mode="lines+markers",
         marker={"size": 10, "color": ACCENT},
     )
-    figure.update_xaxes(range=[0.95 / len(result.target.classes), 1.02], tickformat=".0%")
+    figure.update_xaxes(range=[0, 1.04], tickformat=".0%")
     figure.update_yaxes(range=[0, 1.04], tickformat=".0%")
     caption = (
         f"Each point is about {round(table['rois'].mean())} ROIs; on the dotted line, "
         "probabilities mean what they say. They take all classes to be equally common."
     )
-    return Chart("How far to trust a probability", caption, figure, table.round(3))
+    table = table.round(3).rename(columns={"confidence": "probability", "right": "share_right"})
+    title = "How far to trust a probability"
+    return Chart(title, caption, square(figure), table, basis=held_out_text(result))
 
 
 def prediction_table(table: pd.DataFrame, title: str, style: Style) -> Chart:
@@ -220,6 +242,15 @@ def loss_chart(curves: Iterable[Mapping[str, Any]], preset: str) -> Chart:
         f"Solid lines are the training subjects. The {held_out.lower()} loss, dotted, {use}.",
         figure.update_layout(showlegend=True),
         pd.DataFrame(rows, columns=["fold", "epoch", "training", held_out.lower()]),
+    )
+
+
+def held_out_text(result: Classification) -> str:
+    target = result.target
+    sizes = pd.Series(target.subject).groupby(target.truth).nunique()
+    subjects = sizes_text(target.column, sizes.rename(dict(enumerate(target.classes))))
+    return (
+        f"{subjects}; {len(target.rois)} ROIs. {target.n_folds}-fold cross-validation by subject."
     )
 
 

@@ -66,6 +66,7 @@ def noise_chart(table: pd.DataFrame, noise: float) -> Chart:
             error_y=error | {"thickness": 1, "width": 0, "visible": model == "gnn"},
             mode="lines+markers",
             name=MODEL_NAMES[model],
+            legendgroup=model,
             line={"color": MODEL_COLOURS[model], "width": 3 if model == "gnn" else 1.5},
         )
     figure.add_scatter(
@@ -73,13 +74,15 @@ def noise_chart(table: pd.DataFrame, noise: float) -> Chart:
         y=PAPER_POINTS["f1"],
         mode="markers",
         name="Paper",
+        legendgroup="paper",
         marker={"symbol": "diamond-open", "size": 13, "color": "#d4589a", "line_width": 2},
     )
     figure.update_layout(xaxis_range=[-0.05, 1.05], yaxis_range=[0.2, 1.05], xaxis_zeroline=False)
     return Chart(
         "F1 against noise",
         "Diamonds are the two points that the paper states, for its ECM-ECM study; bars are the "
-        "GNN's 95% intervals.",
+        "GNN's 95% intervals. The grey band is the chosen noise.",
         figure,
         pd.concat([table, PAPER_POINTS], ignore_index=True) if len(table) else PAPER_POINTS,
+        series="model",
     )

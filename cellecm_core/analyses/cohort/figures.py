@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.features.composition import type_shares
+from cellecm_core.analyses.features.legends import sizes_text
+from cellecm_core.engine.errors import counted
 from cellecm_core.plotting.chart import Chart, new_figure
 from cellecm_core.plotting.composite import composite
-from cellecm_core.plotting.style import Style, plotly_text
+from cellecm_core.plotting.crowds import MOST_LABELS, drawn_note, stack_shares, with_rare_pooled
+from cellecm_core.plotting.style import Style, condition_name, plotly_text
 from cellecm_core.plotting.tissue import CELL_RADIUS_UM, Marks, Panel, TissueView, roi_title
 from cellecm_core.study import Study
 
@@ -88,33 +91,23 @@ def composition_chart(style: Style, column: str) -> Chart:
     order = _group_order(style, column)
     shares = _subject_shares(style.study, column).groupby(level="group").mean()
     shares = shares.loc[[group for group in order if group in shares.index]]
-    rows = -(-len(shares.columns) // 3)
-    figure = new_figure(
-        plotly_text(column or ""), "Share of cells", max(420, 300 + 20 * rows), barmode="stack"
-    )
-    for cell_type in shares:
-        figure.add_bar(
-            x=[plotly_text(group) for group in shares.index],
-            y=shares[cell_type],
-            name=style.text(cell_type),
-            marker_color=style.colour(cell_type),
-            hovertemplate="%{y:.1%}",
-        )
-    figure.update_xaxes(type="category", showgrid=False)
-    figure.update_yaxes(tickformat=".0%", range=[0, 1])
-    figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
+    shares = with_rare_pooled(shares)
+    figure = new_figure(plotly_text(column or ""), "Share of cells")
+    stack_shares(figure, [plotly_text(group) for group in shares.index], shares, style)
     table = shares.rename_axis(columns="cell_type").stack().rename("share").reset_index()
     return Chart(
         f"Composition by {column}" if column else "Composition",
         "Each band is a cell type's share of a subject's cells, averaged over subjects.",
-        figure,
+        figure.update_xaxes(type="category", showgrid=False),
         table,
+        basis=_subjects_text(style, column),
+        series="cell_type",
     )
 
 
 def subject_shares_chart(style: Style, column: str) -> Chart:
     shares = _subject_shares(style.study, column)
-    shares = shares[shares.mean().sort_values(ascending=False).index]
+    shares = shares[shares.mean().nlargest(MOST_LABELS).index]
     table = shares.rename_axis(columns="cell_type").stack().rename("share").reset_index()
     table["subject"] = table["subject"].map({s: style.subject(s) for s in set(table["subject"])})
     figure = new_figure("", "Share of a subject's cells", 420, boxmode="group", boxgap=0.25)
@@ -123,7 +116,8 @@ def subject_shares_chart(style: Style, column: str) -> Chart:
         figure.add_box(
             x=rows["cell_type"].map(style.text),
             y=rows["share"],
-            name=plotly_text(group),
+            name=plotly_text(condition_name(column, group) if column else group),
+            legendgroup=group,
             text=rows["subject"].map(plotly_text),
             marker={"color": style.group_colour(column, group) if column else None, "size": 4},
             line_width=1,
@@ -132,14 +126,24 @@ def subject_shares_chart(style: Style, column: str) -> Chart:
             hoveron="points",
             hovertemplate="%{text}: %{y:.1%}",
         )
-    figure.update_xaxes(type="category", showgrid=False)
+    figure.update_xaxes(type="category", showgrid=False, dtick=1, autotickangles=[0, -40, -90])
     figure.update_yaxes(tickformat=".0%", rangemode="tozero")
     return Chart(
         "How subjects vary",
-        "A box spans the middle half of a group's subjects; a point is one subject.",
+        "A box spans the middle half of a group's subjects; a point is one subject."
+        + drawn_note(shares.shape[1], len(style.study.cell_types), "commonest"),
         figure,
         table,
+        basis=_subjects_text(style, column),
+        series="group",
     )
+
+
+def _subjects_text(style: Style, column: str) -> str:
+    sizes = style.study.design.subject.groupby(_groups(style.study, column)).nunique()
+    if not column:
+        return f"n = {counted(sizes.sum(), 'subject')}."
+    return f"{sizes_text(column, sizes.reindex(_group_order(style, column), fill_value=0))}."
 
 
 def _groups(study: Study, column: str) -> pd.Series:

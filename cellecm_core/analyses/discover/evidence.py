@@ -9,6 +9,7 @@ from cellecm_core.analyses.discover.find import Discovery
 from cellecm_core.analyses.discover.sentences import capitalised, sentence, value_text
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.gather import family_of, reading
+from cellecm_core.analyses.features.legends import measure_header, with_basis, with_subjects
 from cellecm_core.analyses.features.table import Features
 from cellecm_core.analyses.survival.curve_figures import grouped_chart
 from cellecm_core.analyses.survival.groupings import curves_of
@@ -42,6 +43,9 @@ def finding_chart(result: Discovery, number: int, style: Style) -> Chart:
         figure.update_yaxes(tickformat="~%" if read.unit == "%" else "", rangemode="tozero")
         bars = "" if result.comparison.is_trend else ", and a bar the mean"
         chart = Chart(capitalised(read.phrase), f"A point is a subject{bars}.", figure, subjects)
+        chart = with_subjects(chart, subjects, result.comparison.column, measure_header(read))
+        contrast = tuple(result.findings.loc[number, ["reference", "condition"]])
+        chart = with_basis(chart, result.comparison, contrast)
     return replace(chart, caption=f"{words} {chart.caption}", finding=words)
 
 

@@ -18,6 +18,7 @@ from cellecm_core.plotting.style import ACCENT, GREY, GROUP_COLOURS, Style, plot
 from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.stats.fdr import ALPHA
 
+_HOW_CHECKED = "Each row repeats the finding's test with one change."
 _REPORTED = 5
 _ON_TISSUE = 2
 _MOST_SUBJECT_ROWS = 10
@@ -119,8 +120,14 @@ def robustness_chart(result: Robustness, style: Style) -> Chart:
     figure.update_xaxes(
         {"type": "log", "dtick": "D2", "minorloglabels": "complete"} if base else {}
     )
+    headers = {"effect": (title or "Difference").lower(), "low": "low_95", "high": "high_95"}
+    table = rows.assign(**ends).rename(columns=headers)
     chart = Chart(
-        f"Robustness of {result.phrase}", robustness_verdict(result, style), figure, checks
+        f"Robustness of {result.phrase}",
+        robustness_verdict(result, style),
+        figure,
+        table,
+        basis=_HOW_CHECKED,
     )
     if len(rows) < len(checks):
         return replace(chart, caption=f"{chart.caption} The subjects that matter most are drawn.")

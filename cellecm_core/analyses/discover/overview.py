@@ -6,11 +6,13 @@ import pandas as pd
 from cellecm_core.analyses.discover.find import IDENTITY, Discovery
 from cellecm_core.analyses.discover.sentences import q_text, verdict
 from cellecm_core.analyses.features.gather import families
+from cellecm_core.analyses.features.legends import subjects_text, test_text
 from cellecm_core.plotting.chart import Chart, label_axis, new_figure
 from cellecm_core.plotting.style import GREY, GROUP_COLOURS, Style, condition_name, plotly_text
 from cellecm_core.stats.fdr import ALPHA
 
 _MOST_PER_FAMILY = 400
+_MOST_FINDINGS = 2000
 _NUMBERED = 12
 _SMALLEST_P = 1e-30
 
@@ -20,7 +22,8 @@ def overview_chart(result: Discovery, style: Style) -> Chart:
     tests = result.findings
     sizes, place = tests["family"].value_counts(), tests.groupby("family").cumcount()
     stride = 1 + tests["family"].map(sizes) // _MOST_PER_FAMILY
-    shown = tests[(place % stride == 0) | (place < _MOST_PER_FAMILY / 4) | (tests["under"] >= 0)]
+    is_listed = (tests["under"] >= 0) & (place < _MOST_FINDINGS)
+    shown = tests[(place % stride == 0) | (place < _MOST_PER_FAMILY / 4) | is_listed]
     bands = [name for name in families() if name in sizes]
     spread = (shown.groupby("family").cumcount() * 0.618034 + 0.5) % 1 - 0.5
     points = pd.DataFrame(
@@ -36,11 +39,13 @@ def overview_chart(result: Discovery, style: Style) -> Chart:
     is_found, is_higher = shown["under"] >= 0, shown["effect"] > 0
     (lower, low_colour), (higher, high_colour) = _directions(result, style)
     ranks = {number: str(n + 1) for n, number in enumerate(result.leading.index[:_NUMBERED])}
+    series = pd.Series("", shown.index)
     for name, colour, rows in (
         (f"q ≥ {ALPHA}", GREY, ~is_found),
         (lower, low_colour, is_found & ~is_higher),
         (higher, high_colour, is_found & is_higher),
     ):
+        series[rows] = name
         own = points[rows].iloc[::-1]
         is_numbered = own.index.isin(list(ranks))
         figure.add_scatter(
@@ -67,15 +72,30 @@ def overview_chart(result: Discovery, style: Style) -> Chart:
     figure.update_xaxes(range=[-reach, reach], tickvals=ticks, ticktext=np.abs(ticks))
     texts = [f"{families()[name].title} ({sizes[name]:,})" for name in bands]
     figure.update_yaxes(label_axis(texts) | {"range": [len(bands) - 0.3, -0.8]})
-    thinned = " Crowded grey points are thinned." * (len(shown) < len(tests))
+    thinned = " Crowded points are thinned." * (len(shown) < len(tests))
     return Chart(
         "All tests",
         "A point is a test, and the further out, the clearer; higher values lie to the right. "
         f"Numbers are places in the list of findings.{thinned}",
         figure,
-        tests[[*IDENTITY, "effect", "low", "high", "p", "q"]],
+        shown[[*IDENTITY, "effect", "scale", "low", "high", "p", "q"]].assign(drawn_as=series),
         finding=verdict(result),
+        basis=_basis(result),
+        cautions=result.comparison.notes,
+        series="drawn_as",
     )
+
+
+def _basis(result: Discovery) -> str:
+    comparison = result.comparison
+    if result.settings.is_outcome:
+        adjusted = f", adjusted for {', '.join(comparison.adjusted_for)}"
+        return (
+            f"n = {len(comparison.units)} patients. A Cox model for each feature"
+            f"{adjusted * bool(comparison.adjusted_for)}; q by Benjamini-Hochberg over "
+            f"{len(result.findings):,} tests."
+        )
+    return f"Compared: {comparison.column}. {subjects_text(comparison)}. {test_text(comparison)}."
 
 
 def _hover(row: pd.Series, with_contrast: bool) -> str:

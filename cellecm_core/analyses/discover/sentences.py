@@ -8,8 +8,8 @@ import numpy as np
 from cellecm_core.analyses.discover.find import Discovery
 from cellecm_core.analyses.discover.power import POWER, detectable_effects
 from cellecm_core.analyses.features.family import Reading
-from cellecm_core.analyses.features.figures import contrast_name
 from cellecm_core.analyses.features.gather import families, reading
+from cellecm_core.analyses.features.legends import contrast_name
 from cellecm_core.analyses.features.scales import FLOOR
 from cellecm_core.engine.errors import counted, listing
 from cellecm_core.plotting.style import Style, condition_name

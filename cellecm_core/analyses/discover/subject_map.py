@@ -5,7 +5,7 @@ import pandas as pd
 
 from cellecm_core.analyses.discover.find import Discovery
 from cellecm_core.analyses.features.scales import for_model, key_texts, scales_of
-from cellecm_core.engine.errors import listing
+from cellecm_core.engine.errors import counted, listing
 from cellecm_core.plotting.chart import Chart, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style, plotly_text
 
@@ -64,6 +64,7 @@ def map_chart(result: Discovery, style: Style, column: str = "") -> Chart:
             x=rows["x"],
             y=rows["y"],
             name=plotly_text(f"{column}: {level or 'missing'}"),
+            legendgroup=level,
             mode="markers+text",
             text=names.where(rows["outlier"] | (len(table) <= 16), ""),
             textposition="top center",
@@ -76,6 +77,7 @@ def map_chart(result: Discovery, style: Style, column: str = "") -> Chart:
                 "symbol": np.where(rows["outlier"], "diamond", "circle"),
             },
         )
+    legend = f"colour ({column})" if column else "colour"
     odd = table["subject"][table["outlier"]]
     return Chart(
         "Subjects by all their features",
@@ -83,5 +85,7 @@ def map_chart(result: Discovery, style: Style, column: str = "") -> Chart:
         "tissue. "
         + (f"Diamonds are outliers: {listing(odd)}." if len(odd) else "None is an outlier."),
         figure,
-        table.rename(columns={"colour": f"colour ({column})"}),
+        table.rename(columns={"x": "component_1", "y": "component_2", "colour": legend}),
+        basis=f"Principal components; n = {counted(table['subject'].nunique(), 'subject')}.",
+        series=legend,
     )

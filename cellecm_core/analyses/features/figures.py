@@ -9,9 +9,10 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from cellecm_core.analyses.features.comparison import Comparison, ranked
+from cellecm_core.analyses.features.legends import tests_table, with_basis
 from cellecm_core.analyses.features.table import Features
 from cellecm_core.analyses.features.units import Contrast
-from cellecm_core.plotting.chart import Chart, label_axis, new_figure
+from cellecm_core.plotting.chart import GRID, SELECTION, Chart, label_axis, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style, condition_name, plotly_text
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
@@ -19,17 +20,12 @@ from cellecm_core.study import Study
 Test: TypeAlias = pd.Series | dict[Any, Any]
 RISE, FALL = "#c8372d", "#2468b4"
 LISTED_FINDINGS = 10
-_NAME_LETTERS = 35
+_CHOSEN = "rgba(245,163,0,0.16)"
+_NAME_LETTERS = 42
 
 
 def first_contrast(comparison: Comparison) -> Contrast:
     return next(iter(comparison.contrasts), ("", ""))
-
-
-def contrast_name(column: str, contrast: Contrast) -> str:
-    if not contrast[0]:
-        return f"{column}, {contrast[1]}"
-    return f"{condition_name(column, contrast[1])} against {contrast[0]}"
 
 
 def effect_text(test: Test, linear: str = "+.2g") -> str:
@@ -48,7 +44,7 @@ def verdict(test: Test, linear: str = "+.2g") -> str:
     if np.isnan(test["p"]):
         return test["reason"]
     n = f"{test['n_condition']} against {test['n_reference']}" if test["reference"] else test["n"]
-    return f"{effect_text(test, linear)}, q = {test['q']:.2g}, {n} subjects"
+    return f"{effect_text(test, linear)}, q = {test['q']:.2g}, n = {n}"
 
 
 def evidence(tests: pd.DataFrame) -> pd.Series:
@@ -72,7 +68,9 @@ def fold_axis(logs: np.ndarray, mark: str = "× {}") -> dict[str, object]:
 
 
 def findings_chart(
+    what: str,
     comparison: Comparison,
+    contrast: Contrast,
     tests: pd.DataFrame,
     name: Callable[[pd.Series], str],
     chosen: Callable[[pd.Series], bool] = lambda test: False,
@@ -83,7 +81,9 @@ def findings_chart(
     """
     found, tested = int((ranked(tests)["q"] < ALPHA).sum()), len(ranked(tests))
     rows = ranked(tests).head(LISTED_FINDINGS).reset_index(drop=True)
-    figure = new_figure(height=70 + 38 * max(len(rows), 2), showlegend=False, margin_t=4)
+    figure = new_figure(
+        height=70 + 38 * max(len(rows), 2), showlegend=False, margin={"t": 4, "r": 74}
+    )
     hovers = [f"{plotly_text(name(one))}<br>{verdict(one, linear)}" for _, one in rows.iterrows()]
     is_found = rows["q"] < ALPHA
     for colour, own in (
@@ -102,15 +102,20 @@ def findings_chart(
             hoverinfo="text",
         )
     no_change = {"type": "line", "x0": 0, "x1": 0, "yref": "paper", "y0": 0, "y1": 1}
+    beside = {"x": 1, "xanchor": "left", "yanchor": "middle", "opacity": 0.7}
     notes, shapes = [], [no_change | {"line": {"color": GREY, "width": 1, "dash": "dot"}}]
     for place, test in rows.iterrows():
         label = {"y": place - 0.12, "xref": "paper", "yanchor": "bottom", "showarrow": False}
         label["font"] = {"size": 12}
         text = plotly_text(" – ".join(_cut(name(test).split(" – "))))
         notes.append(label | {"x": 0, "text": f"<b>{text}</b>" if is_found[place] else text})
-        notes.append(label | {"x": 1, "text": f"q = {test['q']:.2g}", "opacity": 0.7})
+        notes.append(label | beside | {"y": place, "text": f"q = {test['q']:.2g}"})
         band = {"xref": "paper", "x0": 0, "x1": 1, "y0": place - 0.68, "y1": place + 0.3}
-        shapes += [band | {"fillcolor": "rgba(245,163,0,0.16)", "line_width": 0}] * chosen(test)
+        shapes.append(
+            band | {"type": "line", "y0": band["y1"], "line_color": GRID, "line_width": 1}
+        )
+        if chosen(test):
+            shapes.append(band | {"name": SELECTION, "fillcolor": _CHOSEN, "line_width": 0})
     figure.update_layout(annotations=notes, shapes=shapes, hovermode="y", hoverdistance=30)
     figure.update_yaxes(visible=False, range=[len(rows) - 0.5, -0.75], fixedrange=True)
     ends = rows[["effect", "low", "high"]].to_numpy(float)
@@ -118,23 +123,14 @@ def findings_chart(
     axis = fold_axis(ends) if is_log else {"tickformat": linear, "zerolinecolor": GREY}
     figure.update_xaxes(axis, rangemode="tozero", fixedrange=True)
     figure.update_xaxes(title_text="Fold change" if is_log else "Difference")
-    sides = tests[["reference", "condition"]].head(1).itertuples(index=False, name=None)
-    contrast = "".join(f"For {contrast_name(comparison.column, one)}. " for one in sides)
-    adjusted = f" Adjusted for {', '.join(comparison.adjusted_for)}." * bool(
-        comparison.adjusted_for
-    )
-    return Chart(
-        f"{found} of {tested} differ" if found else f"None of {tested} differs",
-        f"{contrast}The clearest first, with 95% intervals; grey ones do not reach "
-        f"q < {ALPHA}.{adjusted}",
+    chart = Chart(
+        f"{what}: " + (f"{found} of {tested} differ" if found else f"none of {tested} differs"),
+        f"The clearest first, with 95% intervals. Red ones rise and blue ones fall; grey ones do "
+        f"not reach q < {ALPHA}.",
         figure,
-        rows,
+        tests_table(rows),
     )
-
-
-def with_notes(chart: Chart, comparison: Comparison) -> Chart:
-    """For a report, in which no page stands around the chart to say them."""
-    return replace(chart, caption=" ".join([chart.caption, *comparison.notes]))
+    return with_basis(chart, comparison, contrast)
 
 
 def subject_chart(
@@ -209,6 +205,7 @@ def add_subject_points(
             x=x + 0.62 * width * spread,
             y=rows["value"],
             mode="markers",
+            cliponaxis=False,
             name=plotly_text(condition_name(comparison.column, condition)),
             legendgroup=condition,
             text=rows["subject"].map(plotly_text),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from cellecm_core.engine.errors import counted
 from cellecm_core.graph.build import clusters_if_any, roi_graph
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.model import EDGE_KINDS, RoiGraph
@@ -49,7 +50,7 @@ def graph_view(
         panels.append(graph_panel(graph, style, marks, links, picture, details))
     return TissueView(
         "The graph on the tissue",
-        "Circles are cells; tiles, which turn into triangles as you zoom in, are ECM nodes; lines "
+        f"Circles are cells; {'tiles and triangles are ECM nodes; ' * style.study.has_ecm}lines "
         "join neighbours.",
         panels,
     )
@@ -85,7 +86,8 @@ def cluster_heatmap(clusters: EcmClusters, style: Style) -> Chart:
         "What each ECM cluster is made of",
         f"Darker means more of that marker; 1 is its 99.5th percentile in the cohort.{kept}",
         figure,
-        clusters.table(),
+        clusters.table().iloc[shown],
+        basis=f"n = {counts.sum():,} patches.",
     )
 
 
@@ -113,7 +115,9 @@ def degree_chart(statistics: GraphStatistics) -> Chart:
         "Degree",
         "A peak near N_edge means that N_edge is the limit; a lower one, that the distance is.",
         figure.update_layout(showlegend=True),
-        statistics.degrees,
+        _with_shares(statistics.degrees, "nodes"),
+        basis=f"All nodes of {counted(len(statistics.rois), 'ROI')}.",
+        series="kind",
     )
 
 
@@ -127,7 +131,9 @@ def length_chart(statistics: GraphStatistics) -> Chart:
         "Edge length",
         "Bars that end in a cliff are cut off by the longest distance; ECM nodes lie on a lattice.",
         figure.update_layout(barmode="overlay", showlegend=True),
-        statistics.lengths,
+        _with_shares(statistics.lengths, "edges"),
+        basis=f"All edges of {counted(len(statistics.rois), 'ROI')}.",
+        series="kind",
     )
 
 
@@ -153,7 +159,16 @@ def graph_figures(settings: GraphSettings, style: Style) -> list[Chart | TissueV
     ]
 
 
+def _with_shares(table: pd.DataFrame, count: str) -> pd.DataFrame:
+    share = table[count] / table.groupby("kind")[count].transform("sum")
+    return table.assign(**{f"share_of_{count}": share})
+
+
 def _kind_bars(kind: str, values: np.ndarray, counts: np.ndarray) -> go.Bar:
     return go.Bar(
-        x=values, y=counts / counts.sum(), name=EDGE_NAMES[kind], marker_color=EDGE_COLOURS[kind]
+        x=values,
+        y=counts / counts.sum(),
+        name=EDGE_NAMES[kind],
+        legendgroup=kind,
+        marker_color=EDGE_COLOURS[kind],
     )

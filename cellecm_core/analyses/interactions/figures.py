@@ -9,6 +9,7 @@ from PIL import ImageColor
 
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.legends import with_basis, with_subjects
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions.contacts import PAIR, Sets
 from cellecm_core.analyses.interactions.heatmaps import (
@@ -60,11 +61,13 @@ def pair_chart(result: Interactions, style: Style, pair: Pair, contrast: Contras
     caption = f"A point is a subject{bar}; 1 is chance, and {2**LOWEST_EFFECT} the floor."
     if comparison.column:
         outcome = shared.verdict(comparison.tests_of(contrast).iloc[row])
-        caption += f" For {shared.contrast_name(comparison.column, contrast)}: {outcome}."
+        caption += f" Effect: {outcome}."
     if subjects.empty:
         caption = f"{UNMEASURED}."
     title = pair_name(style, pair, comparison.keys["family"].iloc[row])
-    return Chart(title, caption, figure, subjects)
+    chart = Chart(title, caption, figure, subjects)
+    chart = with_subjects(chart, subjects, comparison.column, "observed_over_expected")
+    return with_basis(chart, comparison, contrast)
 
 
 def compartments_table(result: Interactions, style: Style) -> Chart:
@@ -123,7 +126,7 @@ def contact_view(
         )
     return TissueView(
         "These contacts on the tissue",
-        "Lines join the pair, and all else is grey. Scroll to zoom.",
+        "Lines join the pair, and all else is grey.",
         panels,
     )
 
@@ -134,7 +137,7 @@ def measure_interactions_figures(result: Interactions, style: Style) -> list[Cha
     for block in blocks:
         charts = [condition_heatmaps(result, style, block)]
         for one in result.comparison.contrasts:
-            listed = shared.with_notes(findings_list(result, style, block, one), result.comparison)
+            listed = findings_list(result, style, block, one)
             charts += [difference_heatmap(result, style, block, one), listed]
         figures += [replace(chart, title=f"{BLOCKS[block]} · {chart.title}") for chart in charts]
     figures += [compartments_table(result, style)] if result.members else []

@@ -1,5 +1,6 @@
 """Heatmaps of the interaction test: between conditions, by condition and by ROI."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -7,25 +8,52 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from cellecm_core.analyses.features import figures as shared
+from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.legends import contrast_name, tests_table, with_basis
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions.contacts import PAIR, of_labels
 from cellecm_core.analyses.interactions.measure import Interactions, Pair
 from cellecm_core.plotting.chart import DIVERGING, Chart
+from cellecm_core.plotting.crowds import MOST_LABELS, drawn_note, foremost
 from cellecm_core.plotting.heatmaps import heatmaps
 from cellecm_core.plotting.style import EDGE_NAMES, Style, condition_name, plotly_text
 from cellecm_core.plotting.tissue import roi_title
 from cellecm_core.stats.fdr import ALPHA
 
+Sides = tuple[tuple[str, ...], tuple[str, ...]]
+
 BLOCKS = {kind: EDGE_NAMES[kind] for kind in ("cell-ecm", "cell-cell", "ecm-ecm")} | {"all": "All"}
 _BRIGHTEST_Z = 6
-_GREY_MEANS = "Grey is not testable; hover for the reason."
+_SUM_HEADERS = {
+    "rois": "rois_with_both",
+    "attracts": "rois_attracting",
+    "avoids": "rois_avoiding",
+    "sum_sigval": "attracting_less_avoiding",
+    "net_share": "as_share_of_rois",
+}
+_GREY_MEANS = "Grey is not testable."
 
 
-def block_labels(result: Interactions, block: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def block_labels(result: Interactions, block: str) -> Sides:
     """The from-labels (columns) and to-labels (rows) of one of `BLOCKS`."""
     sides = {"cell": result.cell_types, "ecm": result.ecm_labels, "all": result.labels}
     ends = block.split("-")
     return sides[ends[0]], sides[ends[-1]]
+
+
+def drawn_labels(result: Interactions, block: str, pair: Pair | None = None) -> Sides:
+    """Of too many `block_labels`: the pair's, those of the clearest findings, the commonest."""
+    sides = block_labels(result, block)
+    if max(map(len, sides)) <= MOST_LABELS:
+        return sides
+    tests = ranked(result.comparison.tests) if result.comparison.column else result.comparison.tests
+    found = in_block(tests[tests["q"] < ALPHA], result, block)[list(PAIR)].to_numpy().ravel()
+    edges = pd.Series(np.nansum(result.features.counts, axis=1))
+    common = edges.groupby(result.features.keys["from_label"].to_numpy()).sum()
+    order = [*(pair or ()), *found, *common.sort_values(ascending=False, kind="stable").index]
+    places = pd.Series(dict(zip(dict.fromkeys(order), itertools.count())))
+    sources, targets = (tuple(foremost(-places.reindex(side))) for side in sides)
+    return sources, targets
 
 
 def blocks_of(result: Interactions) -> dict[str, str]:
@@ -62,7 +90,9 @@ def findings_list(
         )
 
     return shared.findings_chart(
+        "Pairs",
         result.comparison,
+        contrast,
         block_tests(result, block, contrast),
         lambda test: pair_name(style, (test["from_label"], test["to_label"]), test["family"]),
         is_chosen,
@@ -73,7 +103,8 @@ def difference_heatmap(
     result: Interactions, style: Style, block: str, contrast: Contrast, pair: Pair | None = None
 ) -> Chart:
     column, tests = result.comparison.column, result.comparison.tests_of(contrast)
-    tests = in_block(tests[of_labels(tests)], result, block).reset_index(drop=True)
+    sides = drawn_labels(result, block, pair)
+    tests = _between(tests[of_labels(tests)], sides).reset_index(drop=True)
     hover = [
         "Mixing of two compartments<br>" * (test["family"] == "mixing") + shared.verdict(test)
         for test in tests.to_dict("records")
@@ -85,23 +116,26 @@ def difference_heatmap(
         text=np.where(tests["q"] < ALPHA, "✱", ""),
         hover=hover,
     )
-    figure = _heatmaps({"": cells}, result, style, block, "Fold change", pair, limit)
+    figure = _heatmaps({"": cells}, sides, style, "Fold change", pair, limit)
     axis = shared.fold_axis(np.array([-limit, limit]))
     figure.update_coloraxes(colorbar={name: axis[name] for name in ("tickvals", "ticktext")})
     more = f"in {condition_name(column, contrast[1])}" if contrast[0] else f"as {column} rises"
-    return Chart(
-        f"Change in enrichment: {shared.contrast_name(column, contrast)}",
+    chart = Chart(
+        f"Change in enrichment: {contrast_name(column, contrast)}",
         f"Red pairs touch more {more} and blue ones less, each relative to chance. ✱ marks "
-        f"q < {ALPHA} over subjects, and the others fade with their evidence. {_GREY_MEANS}",
+        f"q < {ALPHA} over subjects, and the others fade with their evidence. {_GREY_MEANS}"
+        + _left_out(result, block, sides),
         figure,
-        tests,
+        tests_table(tests),
     )
+    return with_basis(chart, result.comparison, contrast)
 
 
 def condition_heatmaps(
     result: Interactions, style: Style, block: str, pair: Pair | None = None
 ) -> Chart:
-    table, conditions = in_block(result.table, result, block), result.comparison.conditions
+    sides = drawn_labels(result, block, pair)
+    table, conditions = _between(result.table, sides), result.comparison.conditions
     table = table[table["condition"].isin(conditions)] if conditions else table.assign(condition="")
     sums = (
         table.assign(attracts=table["sigval"] > 0, avoids=table["sigval"] < 0)
@@ -128,16 +162,18 @@ def condition_heatmaps(
         "Significant interactions, summed over ROIs",
         f"Each ROI adds 1 for an attraction and takes 1 for an avoidance at p < {ALPHA}; the "
         "colour is that sum as a share of the group's ROIs. This describes the ROIs and is no test "
-        f"between conditions. {_GREY_MEANS}",
-        _heatmaps(facets, result, style, block, "% of ROIs", pair, 100),
-        sums,
+        f"between conditions. {_GREY_MEANS}{_left_out(result, block, sides)}",
+        _heatmaps(facets, sides, style, "% of ROIs", pair, 100),
+        sums.rename(columns=_SUM_HEADERS),
+        basis=_permutations_text(result),
     )
 
 
 def roi_heatmaps(
     result: Interactions, style: Style, block: str, rois: Sequence[str], pair: Pair | None = None
 ) -> Chart:
-    table = in_block(result.table[result.table["roi"].isin(rois)], result, block)
+    sides = drawn_labels(result, block, pair)
+    table = _between(result.table[result.table["roi"].isin(rois)], sides)
     hover = [
         plotly_text(row.reason)
         or f"Observed {row.observed:.3g}, expected {row.expected:.3g}<br>"
@@ -152,27 +188,40 @@ def roi_heatmaps(
     return Chart(
         "Enrichment in single ROIs",
         f"Red pairs touch more than by chance and blue ones less; + and − mark p < {ALPHA}. "
-        + _GREY_MEANS,
-        _heatmaps(facets, result, style, block, "z score", pair, _BRIGHTEST_Z),
+        + _GREY_MEANS
+        + _left_out(result, block, sides),
+        _heatmaps(facets, sides, style, "z score", pair, _BRIGHTEST_Z),
         table,
+        basis=_permutations_text(result),
     )
 
 
 def in_block(table: pd.DataFrame, result: Interactions, block: str) -> pd.DataFrame:
-    sources, targets = block_labels(result, block)
-    return table[table["from_label"].isin(sources) & table["to_label"].isin(targets)]
+    return _between(table, block_labels(result, block))
+
+
+def _between(table: pd.DataFrame, sides: Sides) -> pd.DataFrame:
+    return table[table["from_label"].isin(sides[0]) & table["to_label"].isin(sides[1])]
+
+
+def _left_out(result: Interactions, block: str, sides: Sides) -> str:
+    drawn, of = (len({*own[0], *own[1]}) for own in (sides, block_labels(result, block)))
+    return drawn_note(drawn, of, "that differ most clearly, or else are commonest,")
+
+
+def _permutations_text(result: Interactions) -> str:
+    return f"One-sided p from {result.settings.permutations:,} permutations within each ROI."
 
 
 def _heatmaps(
     facets: Mapping[str, pd.DataFrame],
-    result: Interactions,
+    sides: Sides,
     style: Style,
-    block: str,
     unit: str,
     pair: Pair | None,
     limit: float,
 ) -> go.Figure:
-    sources, targets = block_labels(result, block)
+    sources, targets = sides
     x_texts, y_texts = ([style.text(label) for label in side] for side in (sources, targets))
     placed = {}
     for title, cells in facets.items():

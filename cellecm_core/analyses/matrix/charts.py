@@ -9,6 +9,13 @@ import plotly.graph_objects as go
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.comparison import Comparison
 from cellecm_core.analyses.features.family import Reading
+from cellecm_core.analyses.features.legends import (
+    measure_header,
+    sizes_text,
+    subjects_text,
+    with_basis,
+    with_subjects,
+)
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.matrix.fibres import NO_FIBRE, Fibres
 from cellecm_core.plotting.chart import GRID, SEQUENTIAL, Chart, label_axis, new_figure
@@ -37,14 +44,14 @@ def measure_chart(
     figure = shared.subject_chart(comparison, subjects, style, plotly_text(y_title))
     figure.update_yaxes(tickformat="~%" if is_share else "", rangemode="tozero")
     figure.update_yaxes(hoverformat=".1%" if is_share else ".3g")
-    caption = "A point is a subject, with its ROIs pooled."
+    caption = "A point is a subject, with its ROIs pooled"
+    caption += "." if comparison.is_trend else ", and a bar the mean."
     tests = comparison.tests_of(contrast)
     for _, test in tests[tests["feature"] == feature].iterrows():
-        name = shared.contrast_name(comparison.column, contrast)
-        caption += f" For {name}: {test['reason'] or shared.verdict(test)}."
-        if not test["reason"]:
-            caption += f" q corrects for this view's {comparison.tests['p'].count()} tests."
-    return Chart(title[0].upper() + title[1:], caption, figure, subjects)
+        caption += f" Effect: {test['reason'] or shared.verdict(test)}."
+    chart = Chart(title[0].upper() + title[1:], caption, figure, subjects)
+    chart = with_subjects(chart, subjects, comparison.column, measure_header(read))
+    return with_basis(chart, comparison, contrast)
 
 
 def _by_subject(comparison: Comparison, rows: pd.Series, style: Style, name: str) -> pd.DataFrame:
@@ -104,6 +111,7 @@ def area_chart(comparison: Comparison, labels: Sequence[str], style: Style) -> C
         "A bar is a subject, with its ROIs pooled. What is left to 100% is tissue without matrix.",
         figure.update_yaxes(tickformat=".0%"),
         table.rename(columns=style.name).reset_index(),
+        basis=f"{subjects_text(comparison)}.",
     )
 
 
@@ -124,7 +132,8 @@ def intensity_chart(comparison: Comparison, style: Style) -> Chart:
         "Intensity of each ECM marker",
         "Darker means more: the mean over a subject's tissue, against that of all subjects.",
         figure.update_yaxes(axis, range=[table.shape[1] - 0.5, -0.5]),
-        table.reset_index(),
+        table.join((table / table.mean()).add_suffix(" (× mean)")).reset_index(),
+        basis=f"{subjects_text(comparison)}.",
     )
 
 
@@ -137,19 +146,22 @@ def rose_chart(fibres: Fibres, style: Style, marker: str, rois: Sequence[str]) -
         if len(petals):
             shares = np.bincount(petals, minlength=len(middles)) / len(petals)
             tables.append(
-                pd.DataFrame({"roi": style.roi(roi), "angle_deg": middles, "share": shares})
+                pd.DataFrame(
+                    {"roi": style.roi(roi), "angle_deg": middles, "share_of_patches": shares}
+                )
             )
             figure.add_barpolar(
                 r=np.r_[shares, shares],
                 theta=np.r_[middles, middles + 180],
                 width=_PETAL_DEG,
                 name=plotly_text(roi_title(roi, style)),
+                legendgroup=style.roi(roi),
                 marker={"color": nth_colour(number), "opacity": 0.6},
                 hovertemplate="%{theta}: %{r:.1%}<extra></extra>",
             )
     ticks = np.arange(0, 360, 30)
     figure.update_xaxes(visible=False).update_yaxes(visible=False)
-    figure.update_layout(legend_y=1.12).update_polars(
+    figure.update_layout(legend_y=1.12, dragmode=False).update_polars(
         barmode="overlay",
         bgcolor="rgba(0,0,0,0)",
         angularaxis={"tickvals": ticks, "ticktext": [f"{tick % 180}°" for tick in ticks]}
@@ -164,6 +176,7 @@ def rose_chart(fibres: Fibres, style: Style, marker: str, rois: Sequence[str]) -
         else "These ROIs show no fibres.",
         figure,
         pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(),
+        series="roi" * bool(tables),
     )
 
 
@@ -196,12 +209,13 @@ def profile_chart(profiles: pd.DataFrame, target: str, style: Style) -> Chart:
     design, has_inside = style.study.design, (profiles["distance_um"] < 0).any()
     x_title = f"Distance to {plotly_text(target)} (µm{', negative inside' * int(has_inside)})"
     figure = new_figure(x_title, y_title, 360)
-    column = design.condition()
+    column, sizes = design.condition(), {}
     for condition in column.levels if column and not design.is_trend else [""]:
         rows = profiles[profiles["condition"] == condition] if condition else profiles
         colour = style.group_colour(design.by, condition) if condition else ACCENT
         lines = rows.pivot_table("value", "subject", "distance_um")
         name = plotly_text(condition_name(design.by, condition)) if condition else "All subjects"
+        sizes[condition] = len(lines)
         figure.add_scatter(
             x=np.tile(np.r_[lines.columns, np.nan], len(lines)),
             y=np.c_[lines, np.full(len(lines), np.nan)].ravel(),
@@ -209,7 +223,7 @@ def profile_chart(profiles: pd.DataFrame, target: str, style: Style) -> Chart:
             mode="lines",
             line={"color": colour, "width": 1},
             opacity=0.3,
-            legendgroup=name,
+            legendgroup=condition or name,
             showlegend=False,
             hovertemplate="%{text}: %{y:.3~g}<extra></extra>",
         )
@@ -219,7 +233,7 @@ def profile_chart(profiles: pd.DataFrame, target: str, style: Style) -> Chart:
             mode="lines+markers",
             line={"color": colour, "width": 3},
             name=name,
-            legendgroup=name,
+            legendgroup=condition or name,
             showlegend=True,
         )
     figure.update_xaxes(zerolinecolor=GREY, zerolinewidth=2)
@@ -229,5 +243,9 @@ def profile_chart(profiles: pd.DataFrame, target: str, style: Style) -> Chart:
         "A thin line is a subject, and a thick one the mean. Each band counts by its own size, so "
         "chance alone gives a flat line.",
         figure,
-        profiles,
+        profiles.drop(columns="measure").rename(columns={"value": y_title}),
+        basis=f"n = {sizes['']} subjects."
+        if "" in sizes
+        else f"{sizes_text(design.by, pd.Series(sizes))}.",
+        series="condition",
     )

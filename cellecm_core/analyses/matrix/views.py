@@ -17,7 +17,7 @@ from cellecm_core.plotting.style import GREY, Style
 from cellecm_core.plotting.tissue import Links, Marks, Panel, TissueView, roi_title
 
 # Once round the colour wheel in 180°.
-ANGLE_COLOURS = ("#ff4d4d", "#ffc400", "#4cd93b", "#00d5d5", "#4d88ff", "#e85cff")
+ANGLE_COLOURS = ("#e8402a", "#ffd84d", "#5cf0c8", "#2f9fe0", "#6a3df0", "#b0307f")
 TURN_COLOURS = {"Parallel": "#22c7ff", "Oblique": "#c9cdd4", "Perpendicular": "#ff4d6d"}
 _IMAGE_GREY = "#b4b4b4"
 _OUTLINE = "#ffd21f"
@@ -163,13 +163,13 @@ def cover_view(
             rim, covered = distances.cover(roi, matrix)
             lined = rim.copy()
             lined[rim] = covered
-            drawing.outline("Covered edge", "#0b7a3b", grid, inside, lined)
+            drawing.outline("Covered edge", "#1f5fd6", grid, inside, lined)
             drawing.outline("Bare edge", "#e0245e", grid, inside, rim & ~lined)
             remark = f"{covered.mean():.0%} covered"
         panels.append(drawing.panel(remark))
     return TissueView(
         f"{style.name(label)} along the edge of {name}",
-        "The edge is green where this matrix lies against it, and red where it is bare.",
+        "The edge is blue where this matrix lies against it, and red where it is bare.",
         panels,
     )
 

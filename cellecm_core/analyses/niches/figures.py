@@ -8,21 +8,26 @@ import pandas as pd
 
 from cellecm_core.analyses.features import figures as shared
 from cellecm_core.analyses.features.comparison import ranked
+from cellecm_core.analyses.features.legends import (
+    subjects_text,
+    test_text,
+    tests_table,
+    with_basis,
+    with_subjects,
+)
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.niches.find import FITTED_CELLS, Niches
+from cellecm_core.engine.errors import counted
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.plotting.chart import SEQUENTIAL, Chart, label_axis, new_figure
+from cellecm_core.plotting.crowds import drawn_note, foremost, stack_shares, with_rare_pooled
 from cellecm_core.plotting.heatmaps import heatmaps
-from cellecm_core.plotting.style import ACCENT, GREY, Style, nth_colour
+from cellecm_core.plotting.style import ACCENT, CELL_COLOURS, GREY, Style, nth_colour
 from cellecm_core.plotting.tissue import Marks, TissueView, graph_panel, kind_links, label_marks
 from cellecm_core.stats.fdr import ALPHA
 
-NICHE_COLOURS = (
-    *("#1f6fd6", "#e0245e", "#12a150", "#8a3ffc", "#f08c00", "#00b3c7", "#8c5a2b", "#f061c9"),
-    *("#9bb800", "#0b6b63", "#8f9bff", "#a3123f", "#ffd21f", "#4a35b8", "#3de8b0", "#ff6f59"),
-    *("#0a6a9c", "#c98bf0", "#6b7d00", "#ff9bb5", "#1d7a2b", "#c98a4b", "#8c3a86", "#8ef06a"),
-    *("#c23a00", "#a8d4ff", "#b38f00", "#d1508a", "#4d5d75", "#5fb3a1"),
-)
+# Blue comes first, so that the largest niche does not look like a warning.
+NICHE_COLOURS = (CELL_COLOURS[1], CELL_COLOURS[0], *CELL_COLOURS[2:])
 # Past this many niches, labels slant and the chosen niche stands out more.
 _CROWD = 8
 CLUSTERING_NAMES = {
@@ -87,7 +92,13 @@ def niche_findings(niches: Niches, style: Style, contrast: Contrast, niche: str 
 
     comparison = niches.comparison
     return shared.findings_chart(
-        comparison, comparison.tests_of(contrast), name, lambda t: t["niche"] == niche, "+.0%"
+        "Niches",
+        comparison,
+        contrast,
+        comparison.tests_of(contrast),
+        name,
+        lambda t: t["niche"] == niche,
+        "+.0%",
     )
 
 
@@ -99,17 +110,18 @@ def proportion_chart(niches: Niches, style: Style, contrast: Contrast, niche: st
         comparison.tests_of(contrast),
     )
     title = f"Niche proportions by {comparison.column or 'subject'}"
+
+    def finished(chart: Chart) -> Chart:
+        chart = with_subjects(chart, chart.table, comparison.column, "share_of_chosen_cells")
+        return with_basis(chart, comparison, contrast)
+
     if comparison.is_trend:
         subjects = subjects[subjects["niche"] == niche]
         figure = shared.subject_chart(comparison, subjects, style, "Share of chosen cells", 380)
         outcome = shared.verdict(tests.iloc[niches.labels.index(niche)])
-        return Chart(
-            f"{title}: {style.name(niche)}",
-            f"A point is a subject. For {shared.contrast_name(comparison.column, contrast)}: "
-            f"{outcome}.",
-            figure.update_yaxes(tickformat=".0%", hoverformat=".1%", rangemode="tozero"),
-            subjects,
-        )
+        figure.update_yaxes(tickformat=".0%", hoverformat=".1%", rangemode="tozero")
+        caption = f"A point is a subject. Effect: {outcome}."
+        return finished(Chart(f"{title}: {style.name(niche)}", caption, figure, subjects))
     conditions = comparison.conditions or ("",)
     width = 0.8 / len(conditions)
     offsets = (subjects["condition"].map(conditions.index) - (len(conditions) - 1) / 2) * width
@@ -123,28 +135,27 @@ def proportion_chart(niches: Niches, style: Style, contrast: Contrast, niche: st
     figure.update_yaxes(tickformat=".0%", hoverformat=".1%", range=[-0.04 * top, 1.16 * top])
     mark = {"y": 1.1 * top, "text": "✱", "showarrow": False}
     figure.update_layout(annotations=[mark | {"x": x} for x in np.flatnonzero(tests["q"] < ALPHA)])
-    tested = f" ✱ marks q < {ALPHA} for {shared.contrast_name(comparison.column, contrast)}."
-    return Chart(
-        title,
-        "A point is a subject, with its ROIs pooled, and a bar the mean."
-        + tested * bool(comparison.column),
-        figure,
-        subjects,
-    )
+    caption = "A point is a subject, with its ROIs pooled, and a bar the mean."
+    caption += f" ✱ marks q < {ALPHA}." * bool(comparison.column)
+    return finished(Chart(title, caption, figure, subjects))
 
 
 def comparison_table(niches: Niches, style: Style) -> Chart:
-    tests = niches.comparison.tests.drop(columns=["family", "feature", "counted"])
+    comparison = niches.comparison
+    tests = tests_table(comparison.tests)
     return Chart(
         "Tests of niche proportions",
-        "The effect and its 95% interval are the condition less the reference, on the row's scale.",
+        "The effect and its 95% interval are those of the condition against the reference.",
         None,
         tests.assign(niche=tests["niche"].astype(str).map(style.name)),
+        basis=f"{subjects_text(comparison)}. {test_text(comparison)}.",
+        cautions=comparison.notes,
     )
 
 
 def interaction_heatmap(niches: Niches, style: Style) -> Chart:
-    table = niches.interactions
+    most = niches.interactions.groupby("label", sort=False, observed=True)["neighbours"].max()
+    table = niches.interactions[niches.interactions["label"].isin(foremost(most))]
     labels = [style.text(label) for label in table["label"].unique()]
     y, x = np.divmod(np.arange(len(table)), len(labels))
     hover = [
@@ -158,31 +169,31 @@ def interaction_heatmap(niches: Niches, style: Style) -> Chart:
     scale = {"colorscale": SEQUENTIAL, "cmin": 0}
     return Chart(
         "Mean interactions per niche",
-        "Each number is how many neighbours of that label a cell of the niche has on average.",
+        "Each number is how many neighbours of that label a cell of the niche has on average."
+        + drawn_note(len(labels), len(most), "commonest"),
         heatmaps({"": cells}, labels, _niche_ticks(niches, style), scale, ("", "", "Per cell")),
-        table,
+        table.rename(columns={"label": "neighbour", "neighbours": "neighbours_per_cell"}),
+        basis=_cells_text(niches),
     )
 
 
 def composition_chart(niches: Niches, style: Style) -> Chart:
-    figure = new_figure("", "Share of the niche", 440, barmode="stack", showlegend=True)
-    for cell_type, rows in niches.composition.groupby("cell_type", observed=True):
-        figure.add_bar(
-            x=rows["niche"].cat.codes,
-            y=rows["share"],
-            name=style.text(cell_type),
-            marker_color=style.colour(cell_type),
-            customdata=rows["cells"],
-            hovertemplate="%{y:.0%}, %{customdata:,} cells",
-        )
-    figure.update_xaxes(_niche_axis(niches, style))
-    figure.update_yaxes(tickformat=".0%", range=[0, 1])
-    figure.update_layout(legend={"orientation": "v", "x": 1.02, "y": 1, "yanchor": "top"})
+    shares = niches.composition.pivot(index="niche", columns="cell_type", values="share").fillna(0)
+    shares = with_rare_pooled(shares.set_axis(shares.columns.astype(str), axis=1))
+    figure = new_figure("", "Share of the niche")
+    stack_shares(figure, [niches.labels.index(niche) for niche in shares.index], shares, style)
+    table = shares.rename_axis(columns="cell_type").stack().rename("share_of_niche").reset_index()
+    sizes = niches.cells["niche"].value_counts()
+    table["cells"] = (
+        (table["share_of_niche"] * sizes[table["niche"]].to_numpy()).round().astype(int)
+    )
     return Chart(
         "Cell types per niche",
         "Each bar shows which of the chosen cells make up the niche.",
-        figure,
-        niches.composition,
+        figure.update_xaxes(_niche_axis(niches, style)),
+        table,
+        basis=_cells_text(niches),
+        series="cell_type",
     )
 
 
@@ -193,6 +204,7 @@ def niche_count_chart(scores: pd.DataFrame, k: int) -> Chart:
             x=scores["k"],
             y=scores[column],
             name=column.title(),
+            legendgroup=column,
             mode="lines+markers",
             marker={"size": np.where(scores["k"] == k, 15, 7), "color": colour, "opacity": 1},
             hovertemplate="K = %{x}: %{y:.2f}",
@@ -211,7 +223,8 @@ def name_hints(niches: Niches) -> list[str]:
     composition, contacts = niches.composition, niches.interactions
     types = composition.loc[composition.groupby("niche", observed=True)["share"].idxmax()]
     near = contacts.loc[contacts.groupby("niche", sort=False)["neighbours"].idxmax()]
-    return [f"{a} by {b}" for a, b in zip(types["cell_type"], near["label"], strict=True)]
+    pairs = zip(types["cell_type"], near["label"], strict=True)
+    return [f"{a} together" if a == b else f"{a} near {b}" for a, b in pairs]
 
 
 def find_niches_figures(result: Niches, style: Style) -> list[Chart | TissueView]:
@@ -225,10 +238,7 @@ def find_niches_figures(result: Niches, style: Style) -> list[Chart | TissueView
             else []
         ),
         proportion_chart(result, style, contrast, niche),
-        *[
-            shared.with_notes(niche_findings(result, style, one), comparison)
-            for one in comparison.contrasts
-        ],
+        *[niche_findings(result, style, one) for one in comparison.contrasts],
         *([comparison_table(result, style)] if comparison.column else []),
         interaction_heatmap(result, style),
         composition_chart(result, style),
@@ -260,6 +270,11 @@ def find_niches_methods(result: Niches) -> str:
         f"{len(result.labels)} niches by k-means (seed {settings.graphs.seed}{sampled})."
         + shared.comparison_methods(result.comparison, "Niche proportions")
     )
+
+
+def _cells_text(niches: Niches) -> str:
+    subjects = counted(niches.comparison.units["subject"].nunique(), "subject")
+    return f"n = {len(niches.cells):,} cells of {subjects}."
 
 
 def _niche_axis(niches: Niches, style: Style) -> dict[str, object]:

@@ -57,11 +57,13 @@ def recovery_chart(result: RegionRecovery, measure: str) -> Chart:
             x=rows["clustering"].map(CLUSTERING_NAMES),
             y=rows[measure].round(2) + 0.0,
             name=GRAPH_NAMES[graph],
+            legendgroup=graph,
             marker_color=GRAPH_COLOURS[graph],
             texttemplate="%{y:.2f}",
             textposition="outside",
         )
-    return Chart(title, caption, figure, result.scores)
+    table = result.scores[["graph", "clustering", measure]]
+    return Chart(title, caption, figure, table, series="graph")
 
 
 def _panel(title: str, regions: np.ndarray, style: Style) -> Panel:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.features.comparison import ranked
-from cellecm_core.analyses.features.figures import contrast_name, error_bars
+from cellecm_core.analyses.features.figures import error_bars
+from cellecm_core.analyses.features.legends import contrast_name
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions.contacts import PAIR
 from cellecm_core.analyses.sensitivity.check import (
@@ -23,6 +24,7 @@ from cellecm_core.plotting.chart import Chart, label_axis, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style
 from cellecm_core.stats.fdr import ALPHA
 
+_SHOWN = ("variant", "outcome", "effect", "low", "high", "p", "q", "n", "overlap")
 _MARKS = {
     HOLDS: (f"Same direction, q < {ALPHA}", ACCENT, "circle"),
     FAILS: ("Does not hold", "#e4572e", "circle"),
@@ -77,6 +79,7 @@ def sensitivity_chart(result: Sensitivity, style: Style, finding: Finding) -> Ch
             error_x=error_bars(own, colour) if "low" in own else None,
             mode="markers",
             name=name,
+            legendgroup=outcome,
             marker={"color": colour, "symbol": symbol, "size": 11},
             hovertemplate="%{x:.3g}<extra></extra>",
         )
@@ -91,7 +94,18 @@ def sensitivity_chart(result: Sensitivity, style: Style, finding: Finding) -> Ch
         "A robust finding keeps its direction and size; choosing the setting that gives the best q "
         "would not be a fair test.",
         figure,
-        rows,
+        rows[[name for name in _SHOWN if name in rows]].rename(columns={"effect": unit}),
+        basis=_basis(rows.iloc[0], result.column),
+        series="outcome",
+    )
+
+
+def _basis(baseline: pd.Series, column: str) -> str:
+    if not column:
+        return "Signed-rank test of the subjects' values against 0; q by Benjamini-Hochberg."
+    return (
+        f"n = {baseline['n']:.0f} subjects. Each point has the test of the current settings; q by "
+        "Benjamini-Hochberg."
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.staining.check import CELLS, MATRIX, StainingCheck
+from cellecm_core.engine.errors import counted
 from cellecm_core.plotting.chart import DIVERGING, Chart, label_axis, new_figure
 from cellecm_core.plotting.composite import composite
 from cellecm_core.plotting.heatmaps import UNTESTABLE, click_targets
@@ -111,7 +112,9 @@ def levels_chart(check: StainingCheck, source: str, style: Style) -> Chart:
         )
     if source == (check.sources or [""])[0]:
         caption = " ".join([caption, *check.notes])
-    return Chart(_TITLES[source], caption, figure, table)
+    headers = {"before": "times_median_as_measured", "after": "times_median_after_correction"}
+    basis = f"n = {counted(len(groups), 'ROI')}."
+    return Chart(_TITLES[source], caption, figure, table.rename(columns=headers), basis=basis)
 
 
 def flags_table(check: StainingCheck, style: Style) -> Chart:

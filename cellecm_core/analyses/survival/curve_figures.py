@@ -15,7 +15,7 @@ from cellecm_core.analyses.survival.curve_notes import (
 )
 from cellecm_core.analyses.survival.groupings import GroupedCurves
 from cellecm_core.analyses.survival.roster import model_name
-from cellecm_core.engine.errors import listing
+from cellecm_core.engine.errors import counted, listing
 from cellecm_core.plotting.chart import Chart, new_figure
 from cellecm_core.plotting.style import GROUP_COLOURS, Style, nth_colour, plotly_text
 from cellecm_core.stats.kaplan_meier import Curves
@@ -49,6 +49,8 @@ def grouped_chart(grouped: GroupedCurves, style: Style) -> Chart:
         " ".join([f"A lower curve means earlier events. {_HOW_TO_READ}{left_out}", *notes]),
         curves_figure(grouped.curves, colours, grouped.unit),
         grouped.curves.table(),
+        basis=_basis(grouped.curves),
+        series="group",
     )
 
 
@@ -78,7 +80,21 @@ def risk_chart(result: "SurvivalResult", model: str) -> Chart:
         " ".join(notes + curve_notes(curves, result.outcomes.unit)),
         curves_figure(curves, colours, result.outcomes.unit),
         curves.table(),
+        basis=_basis(curves),
+        series="group",
     )
+
+
+def _basis(curves: Curves) -> str:
+    groups = curves.groups
+    sizes = "; ".join(
+        f"{own.group} n = {own.patients}, {counted(own.events, 'event')}"
+        for own in groups.itertuples()
+    )
+    if not np.isfinite(curves.p):
+        return f"{sizes}."
+    test = "the log-rank test" if curves.p == curves.logrank_p else "that model"
+    return f"{sizes}. HR against {groups['group'].iloc[0]}, by Cox regression; p from {test}."
 
 
 def curves_figure(curves: Curves, colours: Sequence[str], unit: str) -> go.Figure:
@@ -96,6 +112,7 @@ def curves_figure(curves: Curves, colours: Sequence[str], unit: str) -> go.Figur
         _add_curve(
             figure,
             curves.steps[curves.steps["group"] == group],
+            plotly_text(group),
             label,
             colour,
             0.32 / max(2, len(groups)),
@@ -107,6 +124,7 @@ def curves_figure(curves: Curves, colours: Sequence[str], unit: str) -> go.Figur
             mode="text",
             textfont={"color": colour},
             yaxis="y2",
+            legendgroup=plotly_text(group),
             cliponaxis=False,
             showlegend=False,
             hoverinfo="skip",
@@ -149,10 +167,10 @@ def curves_figure(curves: Curves, colours: Sequence[str], unit: str) -> go.Figur
 
 
 def _add_curve(
-    figure: go.Figure, steps: pd.DataFrame, label: str, colour: str, band_opacity: float
+    figure: go.Figure, steps: pd.DataFrame, group: str, label: str, colour: str, band_opacity: float
 ) -> None:
     time, censored = steps["time"].to_numpy(), steps[steps["censored"] > 0]
-    quiet = {"legendgroup": label, "showlegend": False, "hoverinfo": "skip"}
+    quiet = {"legendgroup": group, "showlegend": False, "hoverinfo": "skip"}
     corners = np.repeat(time, 2)[1:]
     high, low = (np.repeat(steps[edge].to_numpy(), 2)[:-1] for edge in ("high", "low"))
     figure.add_scatter(
@@ -171,7 +189,7 @@ def _add_curve(
         mode="lines",
         line={"shape": "hv", "color": colour, "width": 2.4},
         name=label,
-        legendgroup=label,
+        legendgroup=group,
         hovertemplate="%{y:.0%} (%{customdata[0]:.0%} to %{customdata[1]:.0%}) at %{x}<br>"
         "%{customdata[2]} at risk<extra></extra>",
     )

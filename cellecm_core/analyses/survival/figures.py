@@ -46,7 +46,7 @@ def predict_outcomes_figures(result: SurvivalResult, style: Style) -> list[Chart
     figures += [risk_chart(result, model) for model in curve_models(result)]
     figures += [models.comparison_chart(result), models.comparison_table(result)]
     figures += [models.ablation_table(result)] if result.settings.ablations else []
-    figures += [models.forest_chart(result.forest)] if len(result.forest) else []
+    figures += [models.forest_chart(result.forest, result.outcomes)] if len(result.forest) else []
     if (higine := result.higine) and style.same_tissue:
         rois = tissue.low_and_high(tissue.rois_by_risk(higine.windows))
         ends = [tissue.roi_windows(style.study, result.settings, roi) for roi in rois]

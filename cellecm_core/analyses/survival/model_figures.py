@@ -9,7 +9,9 @@ import plotly.graph_objects as go
 from cellecm_core.analyses.survival.comparison import FORCED_GAIN, GAIN, earned_no_weight, gain_text
 from cellecm_core.analyses.survival.curve_figures import HIGH_RISK, LOW_RISK, NO_SIGNAL
 from cellecm_core.analyses.survival.curve_notes import p_text, ratio_text
+from cellecm_core.analyses.survival.outcomes import Outcomes
 from cellecm_core.analyses.survival.roster import model_name
+from cellecm_core.engine.errors import counted
 from cellecm_core.plotting.chart import Chart, new_figure
 from cellecm_core.plotting.style import ACCENT, GREY, Style, plotly_text
 
@@ -52,9 +54,12 @@ def added_value_chart(result: "SurvivalResult") -> Chart:
     return Chart(
         "What the tissue adds",
         "Changes on the same patients, with 95% intervals. Tissue helps where the interval lies "
-        f"right of 0. The verdict is that of {model_name(headline['model'])}, as fixed in advance.",
+        "right of 0; the others are grey. The verdict is that of "
+        f"{model_name(headline['model'])}, as fixed in advance.",
         figure,
-        result.added_value,
+        table.set_axis(["model", "as_written", "change_in_c_index", "low_95", "high_95"], axis=1),
+        basis=_patients_text(result)
+        + " p from a Wald test of the tissue's risk in a Cox model." * ("p" in headline),
     )
 
 
@@ -72,9 +77,10 @@ def comparison_chart(result: "SurvivalResult") -> Chart:
     return Chart(
         "How well each model orders patients",
         "The c-index is the share of pairs in which the patient of higher risk had the event "
-        "first; 0.5 is chance. Mean ± SD over the test folds.",
+        "first; 0.5 is chance. Mean ± SD over the test folds. HiGINE is teal, the others grey.",
         figure,
-        result.metrics,
+        rows[["model", "mean", "sd"]].rename(columns={"mean": "mean_c_index"}),
+        basis=_patients_text(result),
     )
 
 
@@ -96,6 +102,7 @@ def comparison_table(result: "SurvivalResult") -> Chart:
         f"shorter than {f'{result.outcomes.threshold:g} {result.outcomes.unit}'.strip()}.",
         None,
         table.reset_index(drop=True),
+        basis=_patients_text(result),
     )
 
 
@@ -110,7 +117,7 @@ def ablation_table(result: "SurvivalResult") -> Chart:
     )
 
 
-def forest_chart(forest: pd.DataFrame) -> Chart:
+def forest_chart(forest: pd.DataFrame, outcomes: Outcomes) -> Chart:
     colours = np.select([forest["hr_low"] > 1, forest["hr_high"] < 1], [HIGH_RISK, LOW_RISK], GREY)
     figure = _intervals(
         "Hazard ratio",
@@ -131,9 +138,11 @@ def forest_chart(forest: pd.DataFrame) -> Chart:
     )
     return Chart(
         "Hazard ratios, each adjusted for the others",
-        "Cox regression, with 95% intervals. Right of 1 means earlier events.",
+        "Cox regression, with 95% intervals. Right of 1 means earlier events; a grey interval "
+        "includes 1.",
         figure,
         forest,
+        basis=f"{_outcomes_text(outcomes)}.",
     )
 
 
@@ -163,8 +172,16 @@ def traits_chart(traits: pd.DataFrame, style: Style, *, has_signal: bool) -> Cha
         + NO_SIGNAL
         * (not has_signal),
         figure,
-        traits,
+        rows.rename(columns={"low": "low_risk", "high": "high_risk", "effect": "difference_in_sd"}),
     )
+
+
+def _outcomes_text(outcomes: Outcomes) -> str:
+    return f"n = {len(outcomes.patients)} patients, {counted(int(outcomes.event.sum()), 'event')}"
+
+
+def _patients_text(result: "SurvivalResult") -> str:
+    return f"{_outcomes_text(result.outcomes)}; {result.predictions['fold'].nunique()} test folds."
 
 
 def _metric_texts(result: "SurvivalResult") -> pd.DataFrame:

@@ -8,7 +8,9 @@ from cellecm_core.analyses.niches.settings import GRAPH_NAMES
 from cellecm_core.analyses.tuning.node_classifier import LONGEST_UM, MOST_NEIGHBOURS
 from cellecm_core.analyses.tuning.search import SEARCHED
 from cellecm_core.analyses.tuning.tune import SEARCH_CELLS, Tuning
+from cellecm_core.engine.errors import counted
 from cellecm_core.plotting.chart import GRID, SEQUENTIAL, Chart, label_axis, new_figure
+from cellecm_core.plotting.crowds import drawn_note, foremost
 from cellecm_core.plotting.heatmaps import heatmaps
 from cellecm_core.plotting.style import ACCENT, GREY, Style
 
@@ -33,7 +35,8 @@ def progress_chart(trials: pd.DataFrame) -> Chart:
         "A point is a trial and the line the best so far. These scores steer the search and are "
         "optimistic, so they are not the result.",
         figure,
-        trials,
+        trials[["graph", "trial", "tuning_f1"]],
+        series="graph",
     )
 
 
@@ -72,7 +75,8 @@ def effect_chart(trials: pd.DataFrame) -> Chart:
         "Where the top of the cloud rises or falls, the setting matters; where it is flat, any "
         "value will do. Stars are the best trials.",
         figure,
-        trials,
+        trials[["graph", *names, "tuning_f1"]],
+        series="graph",
     )
 
 
@@ -100,6 +104,7 @@ def type_gain_chart(tuning: Tuning, style: Style) -> Chart:
     both = "cell-ecm" in table
     if both:
         table["gain"] = table["cell-ecm"] - table["cell"]
+    n_types, table = len(table), table.loc[foremost(table["cells"])]
     table = table.sort_values("gain" if both else "cell", ignore_index=True)
     figure = new_figure("F1 on held-out subjects", "", 110 + 24 * len(table), showlegend=True)
     for graph in tuning.confusions:
@@ -108,6 +113,7 @@ def type_gain_chart(tuning: Tuning, style: Style) -> Chart:
             y=table.index,
             orientation="h",
             name=GRAPH_NAMES[graph],
+            legendgroup=f"f1_{graph}",
             marker_color=GRAPH_COLOURS[graph],
             customdata=table["cells"],
             hovertemplate="%{x:.3f} on %{customdata:,} cells",
@@ -127,17 +133,22 @@ def type_gain_chart(tuning: Tuning, style: Style) -> Chart:
     return Chart(
         "What the matrix adds for each cell type" if both else "F1 of each cell type",
         "Longer bars mean that a type is easier to tell from its surroundings"
-        + ("; the number is the gain from seeing the matrix." if both else "."),
+        + ("; the number is the gain from seeing the matrix." if both else ".")
+        + drawn_note(len(table), n_types, "commonest"),
         figure,
-        table,
+        table.rename(columns={graph: f"f1_{graph}" for graph in tuning.confusions}),
+        basis=_held_out_text(tuning),
     )
 
 
 def confusion_chart(tuning: Tuning, style: Style, graph: str) -> Chart:
     counts, names = tuning.confusions[graph], np.array(tuning.cell_types)
+    totals = counts.sum(axis=1)
+    drawn = foremost(pd.Series(totals))
+    counts, names = counts[np.ix_(drawn, drawn)], names[drawn]
     y, x = np.indices(counts.shape).reshape(2, -1)
     table = pd.DataFrame({"true": names[y], "predicted": names[x], "cells": counts.ravel()})
-    shares = table["cells"] / table.groupby("true")["cells"].transform("sum")
+    shares = table["cells"] / totals[drawn][y]
     texts = [style.text(name) for name in names]
     hover = [
         f"{n:,} {texts[true]} called {texts[called]}"
@@ -148,10 +159,16 @@ def confusion_chart(tuning: Tuning, style: Style, graph: str) -> Chart:
     scale = {"colorscale": SEQUENTIAL, "cmin": 0, "cmax": 100}
     return Chart(
         f"Confusion matrix: {GRAPH_NAMES[graph]}",
-        "Each row shows what held-out cells of one type were called; the diagonal is right.",
+        "Each row shows what held-out cells of one type were called; the diagonal is right. "
+        "Grey types have no such cells." + drawn_note(len(names), len(totals), "commonest"),
         heatmaps({"": cells}, texts, texts, scale, ("Predicted", "True", "% of the true type")),
-        table,
+        table.assign(share_of_true_type=shares),
+        basis=_held_out_text(tuning),
     )
+
+
+def _held_out_text(tuning: Tuning) -> str:
+    return f"n = {counted(len(tuning.test_subjects), 'held-out subject')}."
 
 
 def tune_graph_figures(result: Tuning, style: Style) -> list[Chart]:

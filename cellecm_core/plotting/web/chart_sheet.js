@@ -4,6 +4,7 @@ const WIDE_PX = 963;
 // Plotly's 13 px type is printed at 7 pt, so this is 5 pt: the least that journals take.
 const SMALLEST_TYPE_PX = 9.3;
 const LARGEST_SQUARE_PX = 620;
+const NARROWEST_PLOT_PX = 130;
 const FLATTEST = 0.42;
 
 function textWidth(text, size) {
@@ -37,8 +38,9 @@ async function fitNames(plot) {
 }
 
 // Its height, how to draw it, and whether its type is `legible` at that width.
-async function chartSheet(figure, width) {
-  const { data, layout } = structuredClone({ data: figure.data.filter(({ visible }) => visible !== "legendonly"), layout: figure.layout });
+async function chartSheet(figure, { ranges, hidden }, width) {
+  const { data, layout } = structuredClone({ ...figure, data: figure.data.filter((_, number) => !hidden.includes(number)) });
+  for (const [axis, range] of Object.entries(ranges)) layout[axis] = { ...layout[axis], range, autorange: false };
   Object.assign(layout, { width: WIDE_PX, autosize: false, font: { ...layout.font, size: 13, color: PRINT_INK, family: PRINT_FONT } });
   const plot = element(document.body, "div");
   plot.style.cssText = "position: fixed; left: -9999px; top: 0";
@@ -47,8 +49,6 @@ async function chartSheet(figure, width) {
     const area = () => plot._fullLayout._size, designedHeight = area().h;
     const isSquare = Boolean(layout.yaxis?.scaleanchor), hasRows = layout.yaxis?.fixedrange || layout.yaxis?.type === "category";
     await window.Plotly.relayout(plot, { width });
-    if (layout.legend?.orientation === "v" && layout.legend.x > 1 && area().w < width / 2)
-      await window.Plotly.relayout(plot, { legend: { ...layout.legend, orientation: "h", x: 0, y: 1.02, yanchor: "bottom", maxheight: 2000 }, height: layout.height + 20 * data.length });
     let smallest;
     // Turned names and a wrapped legend take room from the plot, which changes both again.
     for (let pass = 0; pass < 2; pass++) {
@@ -56,10 +56,11 @@ async function chartSheet(figure, width) {
       const wanted = isSquare ? Math.min(area().w, LARGEST_SQUARE_PX) : Math.max(designedHeight, hasRows ? 0 : FLATTEST * area().w);
       await window.Plotly.relayout(plot, { height: Math.round(plot.layout.height + wanted - area().h) });
     }
+    const legible = smallest >= SMALLEST_TYPE_PX && area().w >= NARROWEST_PLOT_PX;
     const { height } = plot.layout, image = new Image();
     image.src = await window.Plotly.toImage(plot, { format: "svg", width, height });
     await image.decode();
-    return { height, legible: smallest >= SMALLEST_TYPE_PX, draw: (pen) => (pen.drawing ?? pen.picture).call(pen, image, 0, 0, width, height) };
+    return { height, legible, draw: (pen) => (pen.drawing ?? pen.picture).call(pen, image, 0, 0, width, height) };
   } finally {
     window.Plotly.purge(plot);
     plot.remove();

@@ -126,7 +126,7 @@ function downloadButtons(parent, item, shown) {
     choice.onchange = () => (window.cellecmWidthMm = choice.value);
     const save = async (format, mm) => {
       const width = Math.round(mm / MM_PER_PX);
-      const sheet = await (item.kind === "tissue" ? tissueSheet(shown, width) : chartSheet(shown ?? item.figure, width));
+      const sheet = await (item.kind === "tissue" ? tissueSheet(shown, width) : chartSheet(item.figure, shown ? chartLook(shown) : { ranges: {}, hidden: [] }, width));
       if (sheet.legible === false && mm < 183) {
         remark.textContent = "Its labels are too many for one column, so it was saved at two.";
         return save(format, 183);

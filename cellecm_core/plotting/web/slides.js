@@ -14,7 +14,10 @@ async function drawItem(parent, item, key, slide) {
     layout.font = { ...layout.font, color: getComputedStyle(parent).color, family: "sans-serif", ...(slide && { size: 18 }) };
     if (slide) layout.height = slide.height;
     const config = slide ? { ...PLOT_CONFIG, displayModeBar: false } : PLOT_CONFIG;
-    return window.Plotly.newPlot(element(parent, "div"), data, { ...layout, ...(slide && { dragmode: false }) }, config);
+    // On a resize, Plotly forgets its own height and takes this one.
+    const plot = element(parent, "div");
+    plot.style.height = `${layout.height}px`;
+    return window.Plotly.newPlot(plot, data, { ...layout, ...(slide && { dragmode: false }) }, config);
   }
   const table = element(element(parent, "div", "numbers"), "table"), head = element(table.createTHead(), "tr");
   for (const name of item.columns) element(head, "th", "", name.replaceAll("_", " "));
