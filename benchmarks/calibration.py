@@ -4,13 +4,12 @@
 docs/methods/niches.md.
 """
 
-import os
-import tempfile
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.scratch import scratch_home
 from cellecm_core.analyses.features.comparison import compare_conditions
 from cellecm_core.analyses.interactions.contacts import PAIR
 from cellecm_core.analyses.interactions.measure import measure_interactions
@@ -127,6 +126,5 @@ def main():
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["CELLECM_HOME"] = home
+    with scratch_home():
         main()

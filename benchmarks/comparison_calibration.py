@@ -6,7 +6,6 @@ docs/methods/comparing.md.
 
 import os
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import designs
+from benchmarks.scratch import scratch_home
 from cellecm_core.analyses.features.comparison import compare_conditions, ranked
 from cellecm_core.analyses.features.composition import type_shares
 from cellecm_core.analyses.features.table import Features
@@ -128,6 +128,5 @@ def main(words):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["CELLECM_HOME"] = home
+    with scratch_home():
         main(sys.argv[1:])

@@ -4,9 +4,7 @@
 docs/methods/discover.md.
 """
 
-import os
 import sys
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import Bench
+from benchmarks.scratch import scratch_home
 from cellecm_core.analyses.discover.find import discover
 from cellecm_core.analyses.discover.outcome import compare_outcome
 from cellecm_core.analyses.features.comparison import compare_conditions
@@ -120,6 +119,5 @@ def main(cohorts):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["CELLECM_HOME"] = home
+    with scratch_home():
         main(int(sys.argv[1]) if sys.argv[1:] else 200)

@@ -3,10 +3,9 @@
 python -m benchmarks.matrix_calibration [COHORTS]
 """
 
-import os
 import sys
-import tempfile
 
+from benchmarks.scratch import scratch_home
 from cellecm_core.stats.fdr import ALPHA
 from tests.matrix.tissues import distance_tests, matrix_cohort
 
@@ -30,6 +29,5 @@ def main(cohorts):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        os.environ["CELLECM_HOME"] = home
+    with scratch_home():
         main(int(sys.argv[1]) if sys.argv[1:] else 100)

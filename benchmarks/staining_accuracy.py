@@ -3,9 +3,7 @@ docs/methods/cell-types.md, on fresh seeds.
 """
 
 import argparse
-import os
 import secrets
-import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +17,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 import cellecm_core as ce
 from benchmarks.calibration import PLANTED
 from benchmarks.harness import Bench
+from benchmarks.scratch import scratch_home
 from cellecm_core.analyses.cell_types.markers import cell_markers
 from cellecm_core.analyses.cell_types.proposals import Signature, propose_signatures
 from cellecm_core.analyses.cell_types.signatures import types_from
@@ -169,10 +168,9 @@ def main():
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6), help="default: fresh")
     arguments = parser.parse_args()
     print(f"Seed {arguments.seed}")
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["CELLECM_HOME"] = scratch
+    with scratch_home() as scratch:
         for name in arguments.parts or parts:
-            parts[name](Bench(arguments.seed, Path(scratch)))
+            parts[name](Bench(arguments.seed, scratch))
 
 
 if __name__ == "__main__":

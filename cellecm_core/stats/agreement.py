@@ -12,6 +12,13 @@ def contingency(
     return np.bincount(slots, minlength=shape[0] * shape[1]).reshape(shape)
 
 
+def jaccard_overlaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """For each pair of labels: the items that have both, over those that have either."""
+    shared = contingency(first, second)
+    either = shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared
+    return shared / np.maximum(either, 1)
+
+
 def adjusted_rand_index(first: np.ndarray, second: np.ndarray) -> float:
     table = contingency(first, second).astype(float)
     both, rows, columns, every = (

@@ -36,6 +36,10 @@ _VIEWER_FIRST_S = 1.5
 _LAYERS = {"cells": "Cells", "ecm": "ECM clusters"} | {
     kind: f"{name} edges" for kind, name in EDGE_NAMES.items()
 }
+_MEANINGS = {
+    "Components": "Pieces of the graph that no edge joins, in the median ROI.",
+    "Assortativity": "0 where cell types mix at random, and 1 where each keeps to itself.",
+}
 
 
 def layer_picker(study: Study) -> None:
@@ -157,15 +161,15 @@ def statistics_section(study: Study, settings: GraphSettings) -> None:
     metrics = {
         "Nodes": f"{rois['cells'].sum() + rois['ecm_nodes'].sum():,}",
         "Edges": f"{rois.filter(like='_edges').sum().sum():,}",
-        "Components per ROI": f"{rois['components'].median():,.0f}",
+        "Components": f"{rois['components'].median():,.0f}",
         "Isolated cells": f"{rois['isolated_cells'].sum() / cells:.1%}",
-        "Cell assortativity": f"{rois['cell_assortativity'].dropna().median():.2f}",
+        "Assortativity": f"{rois['cell_assortativity'].dropna().median():.2f}",
     }
     if study.has_ecm:
-        metrics["Cells touching ECM"] = f"{rois['cells_touching_ecm'].sum() / cells:.0%}"
+        metrics["Cells on ECM"] = f"{rois['cells_touching_ecm'].sum() / cells:.0%}"
     st.markdown("**The whole cohort**")
     for column, (label, value) in zip(st.columns(len(metrics)), metrics.items(), strict=True):
-        column.metric(label, value.replace("nan", "–"), border=True)
+        column.metric(label, value.replace("nan", "–"), border=True, help=_MEANINGS.get(label))
     left, right = st.columns(2, gap="large")
     with left:
         show(lambda style: figures.degree_chart(statistics), "degrees")

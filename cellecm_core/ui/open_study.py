@@ -6,7 +6,7 @@ from typing import Literal
 
 import streamlit as st
 
-from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.errors import InputError, counted
 from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.layout import find_layout
 from cellecm_core.io.options import ImportOptions
@@ -115,7 +115,7 @@ def _uploader(label: str, kind: Literal[True, "directory"]) -> None:
         return _for_review(studies.upload_study(session.workspace(), contents))
 
     if files:
-        title = f"Open {len(files):,} uploaded file{'s' * (len(files) > 1)}"
+        title = f"Open {counted(len(files), 'uploaded file')}"
         st.button(title, key=f"{key}-open", type="primary", on_click=_opening(uploaded))
 
 

@@ -20,7 +20,7 @@ from cellecm_core.engine.progress import stage
 from cellecm_core.engine.settings import leaves, limits
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import clusters_if_any
-from cellecm_core.stats.agreement import contingency
+from cellecm_core.stats.agreement import jaccard_overlaps
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
 
@@ -118,8 +118,7 @@ def _followed(feature: str, study: Study, usual: DiscoverSettings, other: Discov
         first, second = (fit_niches(study, one) for one in (usual, other))
         if label not in first.labels:
             return label
-        shared = contingency(*(one.cells["niche"].cat.codes.to_numpy() for one in (first, second)))
-        own = shared[first.labels.index(label)]
-        return second.labels[(own / (own.sum() + shared.sum(axis=0) - own)).argmax()]
+        codes = (one.cells["niche"].cat.codes.to_numpy() for one in (first, second))
+        return second.labels[jaccard_overlaps(*codes)[first.labels.index(label)].argmax()]
 
     return _FITTED_LABEL.sub(counterpart, feature)

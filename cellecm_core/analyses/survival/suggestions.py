@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from cellecm_core.analyses.survival.staging import readable_stages
 from cellecm_core.study.columns import Column
+from cellecm_core.study.names import spaced
 from cellecm_core.study.values import canonical
 
 Columns = dict[str, Column]
@@ -51,7 +52,7 @@ class Endpoint(NamedTuple):
 
 
 def _words(name: str) -> str:
-    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()).strip()
+    return spaced(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))
 
 
 def unit_of(column: str) -> str:
