@@ -28,16 +28,25 @@ _CHANCES = {
     "roi": "Whole ROI, pooled",
     "roi-mean": "Whole ROI, averaged",
 }
+_WAYS = {
+    "classic": "Mean neighbours (classic)",
+    "histocat": "Where any (histoCAT)",
+    "patch": "Share with enough (patch)",
+    "shift": "Shift the cells",
+    "shuffle": "Shuffle their types",
+}
 
 
 def interaction_controls(study: Study) -> InteractionSettings:
-
-    if controls.setting(InteractionSettings, "method") == "patch":
+    chance = controls.setting(InteractionSettings, "chance", format_func=_CHANCES.__getitem__)
+    unaffected = ", which Difference does not use" * (chance == "compartments")
+    st.caption(f"The test within each ROI{unaffected}:")
+    if controls.setting(InteractionSettings, "method", format_func=_WAYS.get) == "patch":
         controls.setting(InteractionSettings, "min_neighbours")
-    if study.has_ecm and controls.setting(InteractionSettings, "null") == "shuffle":
+    null = study.has_ecm and controls.setting(InteractionSettings, "null", format_func=_WAYS.get)
+    if null == "shuffle":
         st.warning("Where cell types come in clumps, shuffling calls many pairs that are chance.")
     controls.choice(InteractionSettings, "permutations", _PERMUTATIONS, st.select_slider)
-    controls.setting(InteractionSettings, "chance", format_func=_CHANCES.__getitem__)
     graph_settings_expander(study)
     return controls.current(InteractionSettings)
 

@@ -140,8 +140,8 @@ def verdict(result: Discovery) -> str:
     tests = counted(len(result.findings), "test")
     if len(result.found):
         return (
-            f"For {question(result)}, q < {ALPHA} in {len(result.found):,} of {tests}. With those "
-            f"that say the same thing folded, that is {counted(len(result.leading), 'finding')}."
+            f"{counted(len(result.leading), 'finding')} for {question(result)}. Of {tests}, "
+            f"{len(result.found):,} reached q < {ALPHA}; those that say the same count as one."
         )
     return f"For {question(result)}, nothing was found in {tests}. {reach(result)}".strip()
 
