@@ -47,10 +47,10 @@ class RoiGraphs:
         return replace(self, settings=self.settings.but(**dict.fromkeys(distances, 0)))
 
     def map(
-        self, work: Callable[[RoiGraph], R], stage_name: str, rois: Sequence[str] = ()
+        self, work: Callable[[RoiGraph], R], stage_name: str, rois: Sequence[str] | None = None
     ) -> list[R]:
         """Over `rois`, or else all."""
-        rois = rois or self.study.rois
+        rois = self.study.rois if rois is None else rois
         if self.built:
             graphs, alone = [self.built[r] for r in rois], [is_slide(self.study, r) for r in rois]
             return map_tasks(work, graphs, stage_name, remote=True, alone=alone)

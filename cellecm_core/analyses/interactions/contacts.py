@@ -17,6 +17,8 @@ from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.parts import ROWS_AT_ONCE
+from cellecm_core.stats.agreement import contingency
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.study import Study, reads
@@ -142,8 +144,11 @@ def pair_keys(family: str, pairs: Sequence[tuple[str, str]], *, symmetric: bool)
 
 def _counts(graph: RoiGraph) -> tuple[np.ndarray, np.ndarray]:
     size = len(graph.labels)
-    first, second = graph.label[graph.pairs()].astype(np.int64).T
-    one_way = np.bincount(first * size + second, minlength=size**2).reshape(size, size)
+    one_way = np.zeros((size, size), int)
+    for pairs in graph.edges.values():
+        for start in range(0, len(pairs), ROWS_AT_ONCE):
+            first, second = graph.label.take(pairs[start : start + ROWS_AT_ONCE]).T
+            one_way += contingency(first, second, (size, size))
     return one_way + one_way.T, np.bincount(graph.label, minlength=size)
 
 

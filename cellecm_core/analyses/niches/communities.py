@@ -1,5 +1,9 @@
 """Cutting each ROI's graph into communities, without looking at labels."""
 
+import math
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
@@ -9,41 +13,59 @@ from cellecm_core.analyses.niches.leiden import leiden
 from cellecm_core.analyses.niches.settings import CommunitySettings
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
-from cellecm_core.graph.limits import check_roi_size
+from cellecm_core.graph.tiles import Tile, tiles_of
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.model import RoiGraph
-from cellecm_core.graph.roi_graphs import RoiGraphs
+from cellecm_core.graph.roi_graphs import RoiGraphs, possible_nodes
 from cellecm_core.stats.kmeans import fit_centres, nearest_centre
 from cellecm_core.study import Study
 
 COMMUNITY_METHODS = ("spectral", "leiden")
-# The cost of these grows faster than the ROI.
-_MOST_NODES = {"lisa": 500_000, "spectral": 500_000}
+# The cost of both grows faster than the graph, so an ROI of more nodes is cut tile by tile.
+MOST_WHOLE_NODES = {"spectral": 500_000, "leiden": 3_000_000}
+# About the size of the ROIs that `parts` and `resolution` are meant for.
+COMMUNITY_TILE_UM = 1000
 
 
-def check_niche_size(study: Study, settings: CommunitySettings) -> None:
-    """Refuses a whole slide before any image is read."""
-    if most := _MOST_NODES.get(settings.clustering):
-        check_roi_size(study, settings.graphs, most, f"Clustering by {settings.clustering}")
+def tiled_rois(study: Study, settings: CommunitySettings) -> tuple[str, ...]:
+    most = MOST_WHOLE_NODES.get(settings.clustering, math.inf)
+    return tuple(roi for roi in study.rois if possible_nodes(study, roi, settings.graphs) > most)
 
 
 @step(version=1, needs=(build_graphs,))
 def cell_communities(study: Study, settings: CommunitySettings) -> dict[str, np.ndarray]:
     """Each cell's community, numbered within its ROI."""
-    check_niche_size(study, settings)
     return communities_in(RoiGraphs.of(study, settings.graphs), settings)
 
 
 def communities_in(cohort: RoiGraphs, settings: CommunitySettings) -> dict[str, np.ndarray]:
-    def cut(graph: RoiGraph) -> np.ndarray:
-        if not graph.n_cells:
-            return np.empty(0, np.int32)
-        size = graph.n_cells if settings.graph == "cell" else graph.n_nodes
-        adjacency = graph.adjacency()[:size, :size]
-        if settings.clustering == "leiden":
-            return leiden(adjacency, settings.resolution, settings.graphs.seed)[: graph.n_cells]
-        return spectral(adjacency, settings.parts, settings.graphs.seed)[: graph.n_cells]
+    study, unbuilt, cut = cohort.study, replace(cohort, built={}), partial(_cut, settings=settings)
+    tiled = tiled_rois(study, settings)
+    whole = [roi for roi in study.rois if roi not in tiled]
+    found = dict(zip(whole, cohort.map(cut, "Finding communities", whole), strict=True))
+    found |= {roi: np.zeros(len(study.cell_xy_um(roi)), int) for roi in tiled}
 
-    return dict(zip(cohort.study.rois, cohort.map(cut, "Finding communities"), strict=True))
+    def cut_tile(task: tuple[str, Tile]) -> tuple[np.ndarray, np.ndarray]:
+        part = unbuilt.tile(*task, hops=0)
+        return part.cells, cut(part.graph)
+
+    tasks = [(r, tile) for r in tiled for tile in tiles_of(study.bounds_um(r), COMMUNITY_TILE_UM)]
+    cuts = map_tasks(cut_tile, tasks, "Finding communities in tiles" * bool(tasks), remote=True)
+    taken = dict.fromkeys(tiled, 0)
+    for (roi, _), (cells, community) in zip(tasks, cuts, strict=True):
+        found[roi][cells] = community + taken[roi]
+        taken[roi] += community.max(initial=-1) + 1
+    return {roi: found[roi] for roi in study.rois}
+
+
+def _cut(graph: RoiGraph, settings: CommunitySettings) -> np.ndarray:
+    if not graph.n_cells:
+        return np.empty(0, np.int32)
+    size = graph.n_cells if settings.graph == "cell" else graph.n_nodes
+    adjacency = graph.adjacency()[:size, :size]
+    if settings.clustering == "leiden":
+        return leiden(adjacency, settings.resolution, settings.graphs.seed)[: graph.n_cells]
+    return spectral(adjacency, settings.parts, settings.graphs.seed)[: graph.n_cells]
 
 
 def spectral(adjacency: sparse.csr_array, parts: int, seed: int) -> np.ndarray:

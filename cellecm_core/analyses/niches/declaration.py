@@ -47,7 +47,7 @@ NICHES = Analysis(
     },
     summary=lambda niches: (
         f"{len(niches.cells):,} cells ({listing(niches.types, most=12)}) in "
-        f"{len(niches.labels)} niches.\n{niches.comparison.summary()}"
+        f"{len(niches.labels)} niches.\n{' '.join([*niches.notes, niches.comparison.summary()])}"
     ),
     features=niche_features,
     families=NICHE_FAMILIES,

@@ -1,6 +1,6 @@
 """Niches fitted once over the cohort, so that IDIN-2 means the same in every ROI."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,11 @@ import pandas as pd
 from cellecm_core.analyses.features.comparison import Comparison, compare_conditions, with_samples
 from cellecm_core.analyses.features.table import Features, feature_keys
 from cellecm_core.analyses.features.units import units_of
+from cellecm_core.analyses.niches.communities import COMMUNITY_TILE_UM, tiled_rois
 from cellecm_core.analyses.niches.settings import NicheFitSettings, NicheSettings
 from cellecm_core.analyses.niches.space import NicheSpace, group_sums, immune_types, niche_space
 from cellecm_core.engine.digests import array_digest
-from cellecm_core.engine.errors import InputError, listing
+from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.engine.progress import stage
 from cellecm_core.engine.steps import step
 from cellecm_core.stats.agreement import contingency
@@ -28,6 +29,7 @@ class NicheFit:
     cells: roi, node, label, x_um, y_um and niche of each cell of the chosen `types`.
     interactions: niche, label and `neighbours`, the mean number of that label per cell.
     composition: niche, cell_type, cells, and their `share` of the niche.
+    tiled: the ROIs whose communities were found tile by tile.
     """
 
     types: tuple[str, ...]
@@ -35,6 +37,20 @@ class NicheFit:
     cells: pd.DataFrame
     interactions: pd.DataFrame
     composition: pd.DataFrame
+    tiled: tuple[str, ...] = field(default=(), kw_only=True)
+
+    @property
+    def notes(self) -> list[str]:
+        """Of what was sampled or tiled."""
+        sampled = (
+            f"The niches were fitted on {FITTED_CELLS:,} random cells, and all "
+            f"{len(self.cells):,} were then assigned to them."
+        )
+        tiled = (
+            f"In {counted(len(self.tiled), 'large ROI')}, communities were found in each tile of "
+            f"up to {COMMUNITY_TILE_UM:,} µm a side, as if that were an ROI."
+        )
+        return [sampled] * (len(self.cells) > FITTED_CELLS) + [tiled] * bool(self.tiled)
 
     @property
     def names_key(self) -> str:
@@ -109,7 +125,8 @@ def niches_in(study: Study, space: NicheSpace, settings: NicheFitSettings) -> Ni
     means = group_sums(space.neighbours, niche, len(labels)) / np.bincount(niche)[:, None]
     pairs = pd.MultiIndex.from_product([labels, space.labels], names=["niche", "label"])
     interactions = pairs.to_frame(index=False).assign(neighbours=means.ravel())
-    return NicheFit(space.types, labels, cells, interactions, composition)
+    tiled = tiled_rois(study, settings)
+    return NicheFit(space.types, labels, cells, interactions, composition, tiled=tiled)
 
 
 def _shares(cells: pd.DataFrame, whole: str, part: str, name: str) -> pd.DataFrame:
