@@ -12,6 +12,7 @@ from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.progress import stage
 from cellecm_core.engine.settings import Settings
+from cellecm_core.engine.shelf import are_large
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.patches import (
     FITTED_PATCHES,
@@ -82,9 +83,12 @@ class EcmModel:
                 return self.label_patches(means, patches.kept_means(roi))
             height = max(1, _BATCH // means.shape[2])
             bands = (slice(top, top + height) for top in range(0, means.shape[1], height))
-            return np.vstack([self.label_patches(staining.corrected(roi, means, b)) for b in bands])
+            return np.vstack(
+                map_tasks(lambda b: self.label_patches(staining.corrected(roi, means, b)), bands)
+            )
 
-        return dict(zip(patches.means, map_tasks(label, patches.means), strict=True))
+        maps = map_tasks(label, patches.means, alone=are_large(patches.means))
+        return dict(zip(patches.means, maps, strict=True))
 
     def fibre_rows(
         self, patches: Patches, staining: Staining | None, roi: str, chosen: np.ndarray
@@ -253,7 +257,8 @@ def _with_fibres(clusters: EcmClusters, patches: Patches, seed: int) -> EcmClust
         traits = np.hstack([relative, patches.alignments[roi][:, chosen].T])
         return model.fibre_rows(patches, staining, roi, chosen), traits
 
-    rows, traits = map(np.vstack, zip(*map_tasks(sample, clusters.maps), strict=True))
+    samples = map_tasks(sample, clusters.maps, alone=are_large(patches.means))
+    rows, traits = map(np.vstack, zip(*samples, strict=True))
     if k < 2 or len(rows) < k or len(centres := fit_centres(rows, k, seed)) < k:
         raise InputError(
             "Clustering by fibres needs matrix for at least two clusters besides the background. "
@@ -311,7 +316,7 @@ def _sample(
         with_empty = np.vstack([chosen, np.zeros_like(ceilings)])
         return chosen, _scaler(means, settings.scaling, ceilings)(with_empty)
 
-    raw, scaled = zip(*map_tasks(draw, patches.means), strict=True)
+    raw, scaled = zip(*map_tasks(draw, patches.means, alone=are_large(patches.means)), strict=True)
     empty = np.mean([rows[-1] for rows in scaled], axis=0)
     return np.vstack(raw), np.vstack([rows[:-1] for rows in scaled]), empty
 

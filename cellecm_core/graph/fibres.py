@@ -22,7 +22,6 @@ from cellecm_core.study import RoiImage
 if TYPE_CHECKING:
     from cellecm_core.graph.patches import Lattice
 
-MOST_PATCHES = 20_000_000
 BAND_PIXELS = 30_000_000
 
 
@@ -57,11 +56,6 @@ class Channel:
         """A pixel without a value counts as 0. But gradients end where regions do, so that their
         edge has no direction.
         """
-        if (patches := math.prod(lattice.shape)) > MOST_PATCHES:
-            raise InputError(
-                f"An ROI has {patches:,} patches, and fibres are measured in at most "
-                f"{MOST_PATCHES:,}. Choose a larger P_size."
-            )
         sigma_px, side = scale_um / lattice.pixel_size_um, lattice.patch_px
         parts, unit_px = [], math.lcm(side, row_stride(sigma_px, side))
         for own, first, pixels in self.bands(unit_px, reach_px(sigma_px)):

@@ -2,18 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.shelf import Shelf, put_away
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.fibres import local_alignments
 from cellecm_core.graph.pixels import block_sums, without_hot_pixels
 from cellecm_core.graph.settings import PatchSettings
+from cellecm_core.graph.tiles import check_size, is_slide
 from cellecm_core.study import RoiImage, Study, reads
 from cellecm_core.study.image_parts import analysed_image
 from cellecm_core.study.names import known_name
@@ -42,7 +45,9 @@ class Lattice:
         if not pixel_size_um > 0:
             raise InputError(f"The pixel size of ROI {roi} is unknown. Give it with --pixel-size.")
         patch_px = max(1, math.floor(patch_size_um / pixel_size_um + 0.5))
-        return cls(study.images[roi].shape, patch_px, pixel_size_um, study.kept.get(roi))
+        lattice = cls(study.images[roi].shape, patch_px, pixel_size_um, study.kept.get(roi))
+        check_size(roi, lattice.shape)
+        return lattice
 
     @property
     def side_um(self) -> float:
@@ -55,13 +60,13 @@ class Lattice:
 
     def centres_um(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """(x, y) of the given patches. A border patch sits at the centre of the pixels it has."""
-        y, x = (self._axis_centres_um(length) for length in self.image_shape)
+        y, x = self.axes_um()
         return np.column_stack([x[columns], y[rows]])
 
     @cached_property
     def is_kept(self) -> np.ndarray | None:
         """(row, column) whether each patch's centre is; None where all of the image is."""
-        y, x = (self._axis_centres_um(length) for length in self.image_shape)
+        y, x = self.axes_um()
         return self.kept.grid(x, y) if self.kept else None
 
     @property
@@ -71,6 +76,10 @@ class Lattice:
     def only_kept(self, values: np.ndarray) -> np.ndarray:
         """(marker, row, column) values, or those of the kept patches as a single row."""
         return values if self.is_kept is None else values[:, self.is_kept][:, None]
+
+    def axes_um(self) -> list[np.ndarray]:
+        """The y of each row of patches, and the x of each column."""
+        return [self._axis_centres_um(length) for length in self.image_shape]
 
     def _axis_centres_um(self, length_px: int) -> np.ndarray:
         first = np.arange(0, length_px, self.patch_px)
@@ -86,9 +95,9 @@ class Patches:
 
     markers: tuple[str, ...]
     lattices: dict[str, Lattice]
-    means: dict[str, np.ndarray]
+    means: Mapping[str, np.ndarray]
     fibre_markers: tuple[str, ...] = ()
-    alignments: dict[str, np.ndarray] = field(default_factory=dict)
+    alignments: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     def kept_means(self, roi: str) -> np.ndarray:
         """What may be fitted on."""
@@ -160,6 +169,33 @@ def even_steps(order: np.ndarray, stride: int, phase: float) -> np.ndarray:
     return order[int(phase * min(stride, len(order))) :: stride]
 
 
+def check_patch_values(
+    study: Study, lattices: Mapping[str, Lattice], per_patch: int, markers: str
+) -> None:
+    """Those of slides are kept on disk, and do not count. `markers` says of which kind they are."""
+    held = [math.prod(one.shape) for roi, one in lattices.items() if not is_slide(study, roi)]
+    if (values := per_patch * sum(held)) > MOST_PATCH_VALUES:
+        raise InputError(
+            f"This P_size gives {values:,} patch values, and the limit is {MOST_PATCH_VALUES:,}. "
+            f"Choose a larger P_size or fewer {markers}."
+        )
+
+
+def map_images(
+    study: Study,
+    lattices: Mapping[str, Lattice],
+    work: Callable[[RoiImage, Lattice], Any],
+    stage_name: str,
+    then: Callable[[Any], Any],
+) -> list[Any]:
+    """`map_tasks` over the images of these ROIs. No more of the study travels to a cluster."""
+    tasks = [(analysed_image(study, roi), lattice) for roi, lattice in lattices.items()]
+    alone = [is_slide(study, roi) for roi in lattices]
+    return map_tasks(
+        lambda task: work(*task), tasks, stage_name, remote=True, alone=alone, then=then
+    )
+
+
 @step(version=1, reads=(reads.ecm_images,))
 def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
     """The only step of the graph that reads images."""
@@ -175,33 +211,26 @@ def ecm_patches(study: Study, settings: PatchSettings) -> Patches:
                 f"The image of ROI {roi} has no channel {listing(missing)}. Add it, or choose ECM "
                 "markers (--ecm) that every ROI has."
             )
-    values = len(markers) * sum(math.prod(lattice.shape) for lattice in lattices.values())
-    if values > MOST_PATCH_VALUES:
-        raise InputError(
-            f"P_size {settings.patch_size_um:g} µm gives {values:,} patch values, and the limit is "
-            f"{MOST_PATCH_VALUES:,}. Choose a larger P_size or fewer ECM markers."
-        )
+    check_patch_values(study, lattices, len(markers), "ECM markers")
     if lattices and not any(lattice.n_kept for lattice in lattices.values()):
         raise InputError("The regions are too small to hold a patch. Choose a smaller P_size.")
-
     clean = settings.scaling == "fitted"
-    means = map_tasks(
-        lambda task: channel_block_means(task[0], markers, task[1], clean=clean),
-        [(analysed_image(study, roi), lattices[roi].patch_px) for roi in rois],
-        "Averaging patches",
-        remote=True,
-    )
-    for own, lattice in zip(means, lattices.values(), strict=True):
+
+    def averaged(image: RoiImage, lattice: Lattice) -> np.ndarray:
+        means = channel_block_means(image, markers, lattice.patch_px, clean=clean)
         if lattice.is_kept is not None:
-            own *= lattice.is_kept
-    patches = Patches(markers, lattices, dict(zip(rois, means, strict=True)))
+            means *= lattice.is_kept
+        return means
+
+    def shelved(work: Callable[[RoiImage, Lattice], np.ndarray], stage_name: str) -> Shelf:
+        found = map_images(study, lattices, work, stage_name, then=put_away)
+        return Shelf(dict(zip(rois, found, strict=True)))
+
+    patches = Patches(markers, lattices, shelved(averaged, "Averaging patches"))
     if not fibrous:
         return patches
-    alignments = map_tasks(
-        lambda task: local_alignments(*task, fibrous, settings.cluster_fibre_scale_um),
-        [(analysed_image(study, roi), lattices[roi]) for roi in rois],
-        "Tracing fibres",
-        remote=True,
+    scale_um = settings.cluster_fibre_scale_um
+    alignments = shelved(
+        lambda image, lattice: local_alignments(image, lattice, fibrous, scale_um), "Tracing fibres"
     )
-    by_roi = dict(zip(rois, alignments, strict=True))
-    return replace(patches, fibre_markers=fibrous, alignments=by_roi)
+    return replace(patches, fibre_markers=fibrous, alignments=alignments)

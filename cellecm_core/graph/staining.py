@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.shelf import are_large
 from cellecm_core.graph.patches import (
     FITTED_PATCHES,
     Patches,
@@ -78,12 +79,10 @@ class Survey:
 
     def __init__(self, patches: Patches, units: Mapping[str, str], seed: int) -> None:
         self.rois, self.seed = list(patches.means), seed
-        planes = list(patches.means.values())
+        planes, is_large = patches.means, are_large(patches.means)
         self.members = levels.members_of([units.get(roi, roi) for roi in self.rois])
         is_kept = [patches.lattices[roi].is_kept for roi in self.rois]
-        marks = np.array(
-            [_landmarks([patches.kept_means(self.rois[n]) for n in own]) for own in self.members]
-        )
+        marks = np.array([_landmarks(patches, [self.rois[n] for n in own]) for own in self.members])
         self.backgrounds = levels.backgrounds(marks).astype(np.float32)
         rises = levels.rises_from_floor(marks)
         self.bright, self.is_even = _stain(marks, self.backgrounds, rises), ~rises.any(axis=1)
@@ -95,7 +94,8 @@ class Survey:
 
         def draw(task: tuple[int, int]) -> tuple[_Sample, _Sample, np.ndarray]:
             unit, roi = task
-            means, size, tops = planes[roi], sizes[self.members[unit]].sum(), marks[unit, -1]
+            means, tops = planes[self.rois[roi]], marks[unit, -1]
+            size = sizes[self.members[unit]].sum()
             own = weights / np.maximum(tops, tops.max() / 10 if tops.max() > 0 else 1)
             order = projection_order(means, own)
             if (kept := is_kept[roi]) is not None:
@@ -118,7 +118,8 @@ class Survey:
             return first, sample(max(1, size // _ALIGNED_PATCHES)), is_fitted
 
         tasks = [(unit, roi) for unit, own in enumerate(self.members) for roi in own]
-        first, final, is_fitted = zip(*map_tasks(draw, tasks), strict=True)
+        drawn = map_tasks(draw, tasks, alone=[is_large[roi] for _, roi in tasks])
+        first, final, is_fitted = zip(*drawn, strict=True)
         self.first, self.final = _joined(first), _joined(final)
         self.is_fitted = np.concatenate(is_fitted)
 
@@ -238,8 +239,9 @@ class _Fit:
         )
 
 
-def _landmarks(planes: list[np.ndarray]) -> np.ndarray:
-    step = math.ceil(math.sqrt(sum(own[0].size for own in planes) / _SURVEYED_PATCHES / 2))
+def _landmarks(patches: Patches, rois: list[str]) -> np.ndarray:
+    size, planes = sum(patches.lattices[roi].n_kept for roi in rois), map(patches.kept_means, rois)
+    step = math.ceil(math.sqrt(size / _SURVEYED_PATCHES / 2))
     if not step:  # Its regions hold no patch.
         return levels.landmarks(np.zeros((len(planes[0]), 1), np.float32))
     planes = [own for own in planes if own.size]

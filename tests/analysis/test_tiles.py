@@ -1,11 +1,14 @@
+import os
 import threading
 
 import numpy as np
 import pytest
 
 from cellecm_core import GraphSettings
+from cellecm_core.engine import cache, shelf
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph import neighbours
+from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.tiles import sampled_tiles, tiles_of
 
@@ -62,3 +65,16 @@ def test_a_task_that_runs_alone_has_the_threads_for_its_own_map(monkeypatch):
         return sorted(map_tasks(lambda _: meeting.wait(), "ab")) if number == 1 else number
 
     assert map_tasks(task, range(4), alone=[False, True, False, False]) == [0, [0, 1], 2, 3]
+
+
+def test_shelved_patches_outlast_a_full_cache_and_are_made_again_once_gone(small_lung, monkeypatch):
+    roi = small_lung.rois[0]
+    expected = ecm_patches.function(small_lung, GraphSettings()).means[roi]
+    monkeypatch.setattr(shelf, "LARGE_BYTES", 1)
+    monkeypatch.setenv("CELLECM_CACHE_GB", "0")
+    file = (means := ecm_patches(small_lung).means).held[roi].path
+    assert np.array_equal(means[roi], expected)
+    os.utime(file, (0, 0))
+    cache.store(cache.entry_path("other"), np.zeros(1))
+    assert not file.exists()
+    assert np.array_equal(ecm_patches(small_lung).means[roi], expected)

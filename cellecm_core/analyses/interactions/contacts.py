@@ -18,9 +18,9 @@ from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.parts import ROWS_AT_ONCE
-from cellecm_core.stats.agreement import contingency
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.stats.agreement import contingency
 from cellecm_core.study import Study, reads
 
 PAIR = ("from_label", "to_label")

@@ -7,9 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from cellecm_core.engine.errors import InputError
-from cellecm_core.graph.fibres import MOST_PATCHES
 from cellecm_core.graph.patches import Lattice
+from cellecm_core.graph.tiles import MOST_PATCHES
 from cellecm_core.stats.orientation import blurred
 from cellecm_core.study import Study
 from cellecm_core.study.outline import Outline
@@ -59,13 +58,6 @@ class Grid:
     @property
     def fits(self) -> bool:
         return math.prod(self.shape) <= MOST_PATCHES
-
-    def check_size(self) -> None:
-        if not self.fits:
-            raise InputError(
-                f"An ROI spans {math.prod(self.shape):,} patches, and boundaries are drawn on at "
-                f"most {MOST_PATCHES:,}. Choose a larger P_size, or check the pixel size."
-            )
 
     def patch_of(self, xy_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The row and the column of each point."""

@@ -16,6 +16,7 @@ from cellecm_core.engine.errors import counted
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import EcmClusters
+from cellecm_core.graph.tiles import check_size
 from cellecm_core.stats.nearest_label import nearest_of_each
 from cellecm_core.stats.orientation import angle_between
 from cellecm_core.study import Study, reads
@@ -95,8 +96,8 @@ def grids_of(study: Study, settings: BoundarySettings) -> dict[str, Grid]:
 def measure_distances(study: Study, settings: BoundarySettings) -> Distances:
     target, grids = target_of(study, settings), grids_of(study, settings)
     to_nearest = settings.to_nearest and target.side is not None
-    for grid in grids.values():
-        grid.check_size()
+    for roi, grid in grids.items():
+        check_size(roi, grid.shape)
     found = map_tasks(
         lambda roi: _roi_distances(target, roi, grids[roi], to_nearest),
         study.rois,

@@ -2,24 +2,23 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.matrix.settings import FibreSettings, MatrixSettings
 from cellecm_core.engine.digests import digest_of
-from cellecm_core.engine.errors import InputError
-from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.shelf import Shelf, put_away
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.extent import tissue_extents
 from cellecm_core.graph.fibres import Channel, channels_of
-from cellecm_core.graph.patches import MOST_PATCH_VALUES, Lattice
+from cellecm_core.graph.patches import Lattice, check_patch_values, map_images
 from cellecm_core.stats.cross_sections import FARTHEST_GAP, cross_sections
 from cellecm_core.stats.orientation import LEAST_SIGMA_PX, mean_direction
 from cellecm_core.study import RoiImage, Study, reads
-from cellecm_core.study.image_parts import analysed_image
 from cellecm_core.study.names import known_name, simple
 
 NO_FIBRE = 255
@@ -48,7 +47,7 @@ class Fibres:
 
     markers: tuple[str, ...]
     lattices: dict[str, Lattice]
-    fields: dict[str, np.ndarray]
+    fields: Mapping[str, np.ndarray]
     table: pd.DataFrame
 
     def of(self, roi: str, marker: str) -> np.ndarray:
@@ -84,22 +83,17 @@ def fibres_in(study: Study, settings: FibreSettings, rois: Sequence[str]) -> Fib
     markers = fibre_markers(study, settings)
     rois = [roi for roi in rois if roi in study.images and markers]
     lattices = {roi: Lattice.of(study, roi, settings.patch_size_um) for roi in rois}
-    values = 2 * len(markers) * sum(math.prod(one.shape) for one in lattices.values())
-    if values > MOST_PATCH_VALUES:
-        raise InputError(
-            f"Fibres would take {values:,} patch values, and the limit is {MOST_PATCH_VALUES:,}. "
-            "Choose a larger P_size or fewer fibre markers."
-        )
-    scale_um = settings.fibre_scale_um
-    found = map_tasks(
-        lambda task: _roi_fibres(*task, markers, scale_um),
-        [(analysed_image(study, roi), lattices[roi]) for roi in rois],
+    check_patch_values(study, lattices, 2 * len(markers), "fibre markers")
+    found = map_images(
+        study,
+        lattices,
+        partial(_roi_fibres, markers=markers, scale_um=settings.fibre_scale_um),
         "Tracing fibres",
-        remote=True,
+        then=lambda own: (put_away(own[0]), own[1]),
     )
     rows = [{"roi": roi, **row} for roi, (_, own) in zip(rois, found, strict=True) for row in own]
     table = pd.DataFrame(rows, columns=["roi", "marker", *NUMBERS, "patches", "note"])
-    fields = {roi: field for roi, (field, _) in zip(rois, found, strict=True)}
+    fields = Shelf({roi: field for roi, (field, _) in zip(rois, found, strict=True)})
     return Fibres(markers, lattices, fields, table.astype(dict.fromkeys(NUMBERS, float)))
 
 

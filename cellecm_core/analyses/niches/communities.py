@@ -11,12 +11,12 @@ from scipy.sparse.linalg import LinearOperator, eigsh, splu
 
 from cellecm_core.analyses.niches.leiden import leiden
 from cellecm_core.analyses.niches.settings import CommunitySettings
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
-from cellecm_core.graph.tiles import Tile, tiles_of
-from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.roi_graphs import RoiGraphs, possible_nodes
+from cellecm_core.graph.tiles import Tile, tiles_of
 from cellecm_core.stats.kmeans import fit_centres, nearest_centre
 from cellecm_core.study import Study
 
