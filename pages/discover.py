@@ -1,7 +1,6 @@
 import streamlit as st
 
 from cellecm_core.analyses.discover.declaration import DISCOVER
-from cellecm_core.analyses.niches.communities import check_niche_size
 from cellecm_core.io.findings import InputProblem
 from cellecm_core.ui import survival_controls
 from cellecm_core.ui.analysis_controls import graph_meanwhile
@@ -18,7 +17,6 @@ with st.sidebar:
 if settings is None:
     survival_controls.outcome_question(study.design)
     st.stop()
-check_niche_size(study, settings.measures.niches)
 try:
     result = job_result(DISCOVER, study, settings, "Find the niches' communities")
 except InputProblem as problem:

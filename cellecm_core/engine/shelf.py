@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -43,6 +44,13 @@ class Shelf(Mapping[str, np.ndarray]):
 
     def __len__(self) -> int:
         return len(self.held)
+
+    def discard(self) -> None:
+        """Frees the disk at once. Only for arrays that are no part of a step's result."""
+        for one in self.held.values():
+            if isinstance(one, cache.ArrayFile):
+                with suppress(OSError):
+                    one.path.unlink()
 
 
 def are_large(arrays: Mapping[str, np.ndarray]) -> list[bool]:

@@ -180,13 +180,17 @@ def ecm_clusters(study: Study, settings: ClusterSettings) -> EcmClusters:
         return cluster_patches(patches, settings, staining_units(study))
 
 
-def corrected_means(study: Study, settings: Settings | None = None) -> dict[str, np.ndarray]:
-    """By ROI, (marker, row, column) patch means without background and gain.
+def corrected_means(study: Study, settings: Settings | None = None) -> Callable[..., np.ndarray]:
+    """From an ROI, and any slice of rows, (marker, row, column) means without background and gain.
 
     Under the scalings that fit neither, they are as measured. A step needs `ecm_clusters` for this.
     """
     staining, means = ecm_clusters(study, settings).staining, ecm_patches(study, settings).means
-    return {roi: staining.corrected(roi, own) if staining else own for roi, own in means.items()}
+
+    def corrected(roi: str, rows: slice = slice(None)) -> np.ndarray:
+        return staining.corrected(roi, means[roi], rows) if staining else means[roi][:, rows]
+
+    return corrected
 
 
 def cluster_patches(

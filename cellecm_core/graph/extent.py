@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import EcmClusters, ecm_clusters
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.settings import ClusterSettings
+from cellecm_core.graph.tiles import BAND_PATCHES, map_rois
 from cellecm_core.study import Study, reads
 from cellecm_core.study.outline import Bounds, Outline
 
@@ -103,7 +103,8 @@ def extent_of(xy_um: np.ndarray, bounds_um: Bounds, kept: Outline | None = None)
     taken = Extent(bounds_um, np.zeros(counts, bool), kept)
     if not len(xy_um):
         return taken
-    taken.mask[taken.squares(xy_um)] = True
+    for start in range(0, len(xy_um), BAND_PATCHES):
+        taken.mask[taken.squares(xy_um[start : start + BAND_PATCHES])] = True
     near = distance_transform_edt(~taken.mask, sides / counts) <= HOLE_RADIUS_UM
     if kept:
         near |= ~taken.kept_squares()
@@ -128,7 +129,7 @@ def tissue_extents(study: Study, settings: ClusterSettings) -> dict[str, Extent]
             points.append(clusters.lattices[roi].centres_um(*np.nonzero(clusters.maps[roi])))
         return extent_of(np.concatenate(points), study.bounds_um(roi), study.kept.get(roi))
 
-    return dict(zip(study.rois, map_tasks(extent, study.rois), strict=True))
+    return dict(zip(study.rois, map_rois(study, extent), strict=True))
 
 
 def cluster_areas_um2(clusters: EcmClusters, roi: str) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.stats.orientation import (
     LEAST_SIGMA_PX,
     Tensor,
@@ -37,33 +38,32 @@ class Channel:
     def pixels(self) -> np.ndarray | None:
         return None if self.whole is None else as_pixels(self.whole)
 
-    def bands(self, unit_px: int, halo_px: int) -> Iterator[tuple[range, int, np.ndarray]]:
-        """Each band's own rows, and the first row and the pixels of it with a halo. All start at
-        multiples of `unit_px`.
-        """
-        rows, columns = self.image.shape
+    def rows(self, start: int, stop: int) -> np.ndarray:
         if self.pixels is not None:
-            yield range(rows), 0, self.pixels
-            return
-        height = max(1, BAND_PIXELS // columns // unit_px) * unit_px
-        halo = math.ceil(halo_px / unit_px) * unit_px
-        for start in range(0, rows, height):
-            first, stop = max(start - halo, 0), min(start + height, rows)
-            pixels = self.image.read_rows([self.name], first, min(stop + halo, rows))[0]
-            yield range(start, stop), first, as_pixels(pixels)
+            return self.pixels[start:stop]
+        return as_pixels(
+            self.image.read_rows([self.name], start, min(stop, self.image.shape[0]))[0]
+        )
 
     def tensor(self, lattice: "Lattice", scale_um: float) -> Tensor:
         """A pixel without a value counts as 0. But gradients end where regions do, so that their
         edge has no direction.
         """
         sigma_px, side = scale_um / lattice.pixel_size_um, lattice.patch_px
-        parts, unit_px = [], math.lcm(side, row_stride(sigma_px, side))
-        for own, first, pixels in self.bands(unit_px, reach_px(sigma_px)):
-            moments = patch_moments(pixels, sigma_px, side)
-            if not lattice.kept and not np.isfinite(moments[-1]).all():
-                moments = patch_moments(np.where(np.isfinite(pixels), pixels, 0), sigma_px, side)
-            parts.append(moments[:, (own.start - first) // side :][:, : math.ceil(len(own) / side)])
-        moments = parts[0] if len(parts) == 1 else np.hstack(parts)
+        (rows, columns), unit_px = self.image.shape, math.lcm(side, row_stride(sigma_px, side))
+        height = max(1, BAND_PIXELS // columns // unit_px) * unit_px if self.whole is None else rows
+        margin = math.ceil(reach_px(sigma_px) / unit_px) * unit_px
+        moments = np.empty((7, *lattice.shape), np.float32)
+
+        def fill(start: int) -> None:
+            pixels = self.rows(first := max(start - margin, 0), start + height + margin)
+            own = patch_moments(pixels, sigma_px, side)
+            if not lattice.kept and not np.isfinite(own[-1]).all():
+                own = patch_moments(np.where(np.isfinite(pixels), pixels, 0), sigma_px, side)
+            band = moments[:, start // side :][:, : math.ceil(height / side)]
+            band[:] = own[:, (start - first) // side :][:, : band.shape[1]]
+
+        map_tasks(fill, range(0, rows, height))
         if not lattice.kept:
             return Tensor.of(moments, sigma_px, side)
         tensor = Tensor.of(np.nan_to_num(moments), sigma_px, side)

@@ -240,12 +240,12 @@ class _Fit:
 
 
 def _landmarks(patches: Patches, rois: list[str]) -> np.ndarray:
-    size, planes = sum(patches.lattices[roi].n_kept for roi in rois), map(patches.kept_means, rois)
+    size = sum(patches.lattices[roi].n_kept for roi in rois)
     step = math.ceil(math.sqrt(size / _SURVEYED_PATCHES / 2))
     if not step:  # Its regions hold no patch.
-        return levels.landmarks(np.zeros((len(planes[0]), 1), np.float32))
-    planes = [own for own in planes if own.size]
-    values = np.hstack([own[:, ::step, ::step].reshape(len(own), -1) for own in planes])
+        return levels.landmarks(np.zeros((len(patches.markers), 1), np.float32))
+    planes = (own for own in map(patches.kept_means, rois) if own.size)
+    values = np.hstack([own[:, ::step, ::step].reshape(len(own), -1).copy() for own in planes])
     marks, is_scanned = levels.landmarks(values), values.any(axis=0)
     if len(values) > 1 and is_scanned.any() and not is_scanned.all():
         # A stitched image is zero where nothing was scanned, and has its offset everywhere else.

@@ -17,6 +17,7 @@ R = TypeVar("R")
 Bounds = tuple[float, float, float, float]
 
 TILE_UM = 2000.0
+BAND_PATCHES = 500_000
 SLIDE_MM2 = 20.0
 MOST_PATCHES = 50_000_000
 
@@ -73,6 +74,12 @@ def tiles_of(bounds_um: Bounds, side_um: float = 0) -> list[Tile]:
     return [Tile(x[0], y[0], x[1], y[1]) for y, x in pairs]
 
 
+def row_bands(shape: tuple[int, ...]) -> list[slice]:
+    """The rows of a (…, row, column) lattice, in bands that are small enough to work on."""
+    rows, height = shape[-2], max(1, BAND_PATCHES // shape[-1])
+    return [slice(top, min(top + height, rows)) for top in range(0, rows, height)]
+
+
 def sampled_tiles(tiles: Sequence[Tile], count: int, seed: int, roi: str) -> list[Tile]:
     """At most `count`: one at random from each of as many equal runs, so that they are spread."""
     if len(tiles) <= count:
@@ -91,9 +98,13 @@ def check_size(roi: str, shape: tuple[int, int]) -> None:
         )
 
 
-def is_slide(study: Study, roi: str) -> bool:
+def area_um2(study: Study, roi: str) -> float:
     left, top, right, bottom = study.bounds_um(roi)
-    return (right - left) * (bottom - top) > SLIDE_MM2 * 1e6
+    return (right - left) * (bottom - top)
+
+
+def is_slide(study: Study, roi: str) -> bool:
+    return area_um2(study, roi) > SLIDE_MM2 * 1e6
 
 
 def map_rois(

@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from cellecm_core.analyses.niches.communities import check_niche_size
 from cellecm_core.analyses.sensitivity.check import Sensitivity
 from cellecm_core.analyses.sensitivity.declaration import SENSITIVITY
 from cellecm_core.analyses.sensitivity.figures import (
@@ -23,7 +22,6 @@ from cellecm_core.ui.reproduce import reproduce
 
 def sensitivity_section(study: Study) -> None:
     settings = controls.current(SensitivitySettings, types=stored_types(study))
-    check_niche_size(study, settings.niches)
     result = job_result(SENSITIVITY, study, settings, "Try nearby settings")
     if result is None:
         st.caption(

@@ -8,10 +8,11 @@ from hypothesis import strategies as st
 from scipy import sparse, stats
 from scipy.spatial.distance import cdist
 
+from cellecm_core.analyses.interactions.bands import bands_of
 from cellecm_core.analyses.interactions.nulls import TypeMap, shuffled
 from cellecm_core.analyses.interactions.permutation import Nodes, measure_within, roi_measures
 from cellecm_core.analyses.interactions.settings import PermutationSettings
-from cellecm_core.analyses.interactions.tally import contacts
+from cellecm_core.analyses.interactions.tally import add_contacts
 from cellecm_core.graph.build import build_graphs
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.neighbours import nearest
@@ -59,7 +60,9 @@ def test_contacts_equal_a_plain_count(seed, size, at_least):
     rng = np.random.default_rng(seed)
     joined = rng.random((12, 9)) < rng.random()
     sources, targets = (rng.integers(size, size=(n, 3), dtype=np.uint8) for n in joined.shape)
-    found = contacts(sparse.csr_array(joined), sources, targets, (size, size), at_least)
+    (band,) = bands_of(sparse.csr_array(joined), same_nodes=False)
+    found = np.zeros((size, size, 3), np.int32)
+    add_contacts(band.starts, band.others, sources, targets, at_least, found)
     for draw in range(3):
         per_node = joined @ np.eye(size)[targets[:, draw]]
         per_node = per_node >= at_least if at_least else per_node
@@ -81,7 +84,7 @@ def test_every_kind_of_pair_is_counted_in_both_directions(small_lung, method):
 
 def test_shuffles_are_uniform_over_all_orders():
     rng, labels = np.random.default_rng(0), np.array([0, 0, 1, 1, 2], np.uint8)
-    draws = np.hstack([shuffled(labels, rng) for _ in range(100)])
+    draws = np.hstack([shuffled(np.bincount(labels), rng)(slice(0, 5)) for _ in range(100)])
     assert (np.sort(draws, axis=0) == labels[:, None]).all()
     orders = Counter(map(bytes, draws.T))
     assert len(orders) == 30
@@ -91,7 +94,8 @@ def test_shuffles_are_uniform_over_all_orders():
 def test_a_shift_moves_the_whole_pattern_and_wraps():
     y, x = np.indices((4, 7)).reshape(2, -1)
     labels = np.arange(28, dtype=np.uint8)
-    draws = TypeMap.of(3.0 * np.column_stack([x, y]), labels).shifted(np.random.default_rng(0))
+    type_map = TypeMap.of(3.0 * np.column_stack([x, y]), labels)
+    draws = type_map.shifted(np.random.default_rng(0))(slice(0, 28))
     rolls = {np.roll(labels.reshape(4, 7), move, (0, 1)).tobytes() for move in np.ndindex(4, 7)}
     assert set(map(bytes, draws.T)) == rolls
 

@@ -176,5 +176,5 @@ def test_cover_is_the_share_of_the_boundary_that_a_membrane_lines(share):
 
 
 def test_a_boundless_roi_is_refused_with_the_limit():
-    with pytest.raises(InputError, match="at most 20,000,000"):
+    with pytest.raises(InputError, match="limit is 50,000,000"):
         measure_distances(study_of(cells=[("a", 0, 0, "A"), ("a", 1e6, 1e6, "B")]))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from hypothesis import given, settings
@@ -8,7 +9,6 @@ from scipy import ndimage
 from cellecm_core.analyses.matrix import fibres as measured
 from cellecm_core.analyses.matrix.fibres import NO_FIBRE, fibre_table, find_fibres
 from cellecm_core.analyses.matrix.settings import MatrixSettings
-from cellecm_core.engine.errors import InputError
 from cellecm_core.graph import fibres as reading
 from cellecm_core.stats.orientation import (
     Tensor,
@@ -142,10 +142,7 @@ def test_reading_in_bands_gives_the_same_fibres(monkeypatch):
     banded = measured.fibres_in(study, own, ["a"])
     np.testing.assert_array_equal(banded.fields["a"], whole.fields["a"])
     assert (whole.fields["a"][0, 0] != NO_FIBRE).any()
-    assert banded.table["thickness_um"][0] == pytest.approx(whole.table["thickness_um"][0], 0.05)
-    monkeypatch.setattr(reading, "MOST_PATCHES", 1000)
-    with pytest.raises(InputError, match="at most 1,000"):
-        measured.fibres_in(study, own, ["a"])
+    pd.testing.assert_frame_equal(banded.table, whole.table)
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 40), (12, 7)])

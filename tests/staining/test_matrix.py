@@ -44,7 +44,7 @@ def test_any_gain_and_offset_leave_the_labels_alone(gains, offset):
     assert all(np.array_equal(own, stripes(KINDS)[1]) for own in clusters.maps.values())
     ratio = clusters.staining.gains["r2"] / clusters.staining.gains["r0"]
     assert ratio == pytest.approx(gains, rel=0.06)
-    assert means["r2"][0, :, 4:8].mean() == pytest.approx(means["r0"][0, :, 4:8].mean(), rel=0.06)
+    assert means("r2")[0, :, 4:8].mean() == pytest.approx(means("r0")[0, :, 4:8].mean(), rel=0.06)
 
 
 @pytest.mark.parametrize("offset", [0, 100])
@@ -70,7 +70,7 @@ def test_a_batch_has_one_gain_and_its_rois_keep_their_differences():
     gains = {"a": 1, "b": 1.3, "c": 0.4, "d": 0.52}
     study = study_of({roi: stripes(KINDS, 5)[0] * gain for roi, gain in gains.items()})
     study = replace(study, samples=study.samples.assign(run=list("xxyy"))).choosing(batch="run")
-    levels = [own[0, :, 4:8].mean() for own in corrected_means(study).values()]
+    levels = [own[0, :, 4:8].mean() for own in map(corrected_means(study), study.rois)]
     assert levels / levels[0] == pytest.approx([1, 1.3, 1, 1.3], rel=0.03)
     assert ecm_clusters.key(study) != ecm_clusters.key(study.choosing(batch=""))
 

@@ -8,12 +8,14 @@ import numpy as np
 from cellecm_core.analyses.features.composition import type_shares
 from cellecm_core.analyses.features.family import Family, Key, Reading
 from cellecm_core.analyses.features.table import Features, feature_keys
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import corrected_means, ecm_clusters
 from cellecm_core.graph.extent import Extent, cluster_areas_um2, tissue_extents
-from cellecm_core.graph.patches import Patches, ecm_patches
+from cellecm_core.graph.patches import Lattice
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.settings import ClusterSettings, GraphSettings
+from cellecm_core.graph.tiles import map_rois, row_bands
 from cellecm_core.plotting.highlights import faded_tissue, grade_edges, graded_marks, node_marks
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import Marks, TissueView, graph_panel
@@ -58,29 +60,27 @@ def matrix_areas(study: Study, settings: ClusterSettings) -> Features:
 
 def matrix_intensities(study: Study, settings: ClusterSettings) -> Features:
     """Each ECM marker's mean over the tissue, corrected for staining, and that area in µm²."""
-    patches, extents = _corrected_patches(study, settings), tissue_extents(study, settings)
-    value = np.full((len(patches.markers), len(study.rois)), np.nan)
-    area_um2 = np.zeros(len(study.rois))
-    for place, roi in enumerate(study.rois):
-        if roi in patches.means:
-            _, inside = _tissue_patches(patches, extents[roi], roi)
-            if inside.size:
-                value[:, place], area_um2[place] = inside.mean(1, float), extents[roi].area_um2
-    names = [f"{marker} intensity" for marker in patches.markers]
-    keys = feature_keys("matrix", names, label="", marker=list(patches.markers), scale="log")
+    lattices, extents = ecm_clusters(study, settings).lattices, tissue_extents(study, settings)
+    corrected, markers = corrected_means(study, settings), study.ecm_markers
+    value, area_um2 = np.full((len(markers), len(study.rois)), np.nan), np.zeros(len(study.rois))
+
+    def measure(roi: str) -> None:
+        inside, place = _in_tissue(lattices[roi], extents[roi]), study.rois.index(roi)
+        if inside.any():
+            sums = map_tasks(
+                lambda rows: corrected(roi, rows).sum((1, 2), float, where=inside[rows]),
+                row_bands(inside.shape),
+            )
+            value[:, place], area_um2[place] = sum(sums) / inside.sum(), extents[roi].area_um2
+
+    map_rois(study, measure, rois=list(lattices))
+    names = [f"{marker} intensity" for marker in markers]
+    keys = feature_keys("matrix", names, label="", marker=list(markers), scale="log")
     return Features(keys, study.rois, value, np.tile(area_um2, (len(names), 1)))
 
 
-def _corrected_patches(study: Study, settings: ClusterSettings) -> Patches:
-    return replace(ecm_patches(study, settings), means=corrected_means(study, settings))
-
-
-def _tissue_patches(patches: Patches, extent: Extent, roi: str) -> tuple[np.ndarray, np.ndarray]:
-    """The (patch, 2) centres of those in the tissue, and their (marker, patch) means."""
-    lattice, means = patches.lattices[roi], patches.means[roi]
-    centres = lattice.centres_um(*np.indices(lattice.shape).reshape(2, -1))
-    inside = extent.holds(centres)
-    return centres[inside], means.reshape(len(means), -1)[:, inside]
+def _in_tissue(lattice: Lattice, extent: Extent) -> np.ndarray:
+    return extent.grid(*lattice.axes_um()[::-1])
 
 
 def _read_share(key: Key, name: Callable[[str], str]) -> Reading:
@@ -129,17 +129,21 @@ def _draw_matrix(
         every = ecm_clusters(study, settings).labels
         labels = every if key["label"] == ALL_MATRIX else [key["label"]]
         return _label_view(labels, style, settings, rois)
-    patches, extents = _corrected_patches(study, settings), tissue_extents(study, settings)
-    shown = {r: _tissue_patches(patches, extents[r], r) for r in rois if r in patches.means}
-    row = patches.markers.index(key["marker"])
-    edges = grade_edges([means[row] for _, means in shown.values()])
+    lattices, extents = ecm_clusters(study, settings).lattices, tissue_extents(study, settings)
+    corrected, row = corrected_means(study, settings), study.ecm_markers.index(key["marker"])
+    shown = {}
+    for roi in filter(lattices.__contains__, rois):
+        inside = _in_tissue(lattices[roi], extents[roi])
+        means = [corrected(roi, rows)[row][inside[rows]] for rows in row_bands(inside.shape)]
+        shown[roi] = lattices[roi].centres_um(*np.nonzero(inside)), np.concatenate(means)
+    edges = grade_edges([own for _, own in shown.values()])
     cohort, panels = RoiGraphs.of(study, settings).sparing("dmax_ee_um"), []
     for graph in map(cohort.graph, rois):
         panel = graph_panel(graph, style, [])
         if graph.roi in shown:
-            centres, means = shown[graph.roi]
+            centres, own = shown[graph.roi]
             tiles = Marks(key["marker"], "", np.arange(len(centres)), "square", graph.patch_um / 2)
-            panel = replace(panel, xy_um=centres, marks=graded_marks(tiles, means[row], edges))
+            panel = replace(panel, xy_um=centres, marks=graded_marks(tiles, own, edges))
         panels.append(panel)
     return TissueView("", "Hotter patches hold more of the marker.", panels)
 

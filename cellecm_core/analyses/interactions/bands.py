@@ -53,14 +53,14 @@ def bands_of(neighbours: sparse.csr_array, *, same_nodes: bool) -> list[Band]:
 class Window:
     """The latest part of a stream of draws.
 
-    counts: (label, draw) nodes, or (label, 1) where all draws have the same. If those are not
-        given, they are counted as the stream passes.
+    counts: (label, draw) nodes. Where they vary, they are complete once the stream has passed.
     """
 
-    def __init__(self, stream: Stream, n_labels: int, counts: np.ndarray | None) -> None:
+    def __init__(self, stream: Stream, counts: np.ndarray, *, counts_vary: bool = False) -> None:
         self.stream, self.labels, self.stop = stream, stream(slice(0, 0)), 0
-        self.is_counting = counts is None
-        self.counts = label_counts(self.labels, n_labels) if counts is None else counts
+        self.counts_vary = counts_vary
+        self.counts = np.empty((len(counts), self.labels.shape[1]), np.int32)
+        self.counts[:] = 0 if counts_vary else counts[:, None]
 
     def of(self, nodes: slice) -> np.ndarray:
         """(node, draw). Asking for new nodes lets go of all that come before `nodes`."""
@@ -68,6 +68,6 @@ class Window:
         if nodes.stop > self.stop:
             fresh, self.stop = self.stream(slice(self.stop, nodes.stop)), nodes.stop
             self.labels = kept = np.concatenate([kept, fresh]) if len(kept) else fresh
-            if self.is_counting:
+            if self.counts_vary:
                 self.counts += label_counts(fresh, len(self.counts))
         return kept[: nodes.stop - nodes.start]

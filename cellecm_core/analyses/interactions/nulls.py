@@ -4,7 +4,9 @@ Draws lie side by side in memory, so that one vector instruction serves many of 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numba
@@ -19,13 +21,21 @@ _RASTER_UM = 3.0
 _MOST_RASTER_PIXELS = 4_000_000
 
 
-def shuffled(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Uniformly random orders of `labels`."""
-    ends = np.cumsum(np.bincount(labels))[:-1].astype(np.uint32)
+# Gives the draws of a slice of the nodes. Each slice must start where the last one stopped.
+Stream = Callable[[slice], np.ndarray]
+
+
+def shuffled(counts: np.ndarray, rng: np.random.Generator) -> Stream:
+    """Uniformly random orders of labels, of which there are these `counts`."""
     state = rng.integers(1, 2**32, (4, DRAWS_AT_ONCE), dtype=np.uint32)
-    draws = np.zeros((len(labels), DRAWS_AT_ONCE), np.uint8)
-    _deal(np.repeat(ends[:, None], DRAWS_AT_ONCE, axis=1), *state, draws)
-    return draws
+    ends = np.repeat(np.cumsum(counts)[:-1, None].astype(np.uint32), DRAWS_AT_ONCE, axis=1)
+
+    def deal(nodes: slice) -> np.ndarray:
+        draws = np.zeros((nodes.stop - nodes.start, DRAWS_AT_ONCE), np.uint8)
+        _deal(ends, int(counts.sum() - nodes.start), *state, draws)
+        return draws
+
+    return deal
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +63,22 @@ class TypeMap:
             _mirror_into(raster, ~tissue.grid(left + x, top + y) & (seeds < 0))
         return cls(raster, rows, columns)
 
-    def shifted(self, rng: np.random.Generator) -> np.ndarray:
+    def shifted(self, rng: np.random.Generator) -> Stream:
         """Each cell takes the type found one random offset away, wrapping at the edges."""
         down, right = (rng.integers(side, size=DRAWS_AT_ONCE) for side in self.raster.shape)
-        tiled = np.tile(self.raster, (2, 2))
-        places = self.rows * np.uint32(tiled.shape[1]) + self.columns
-        draws = np.empty((len(places), DRAWS_AT_ONCE), np.uint8)
-        _look_up(tiled.ravel(), places, (down * tiled.shape[1] + right).astype(np.uint32), draws)
-        return draws
+        offsets = (down * self._tiled.shape[1] + right).astype(np.uint32)
+
+        def look_up(nodes: slice) -> np.ndarray:
+            places = self.rows[nodes] * np.uint32(self._tiled.shape[1]) + self.columns[nodes]
+            draws = np.empty((len(places), DRAWS_AT_ONCE), np.uint8)
+            _look_up(self._tiled.ravel(), places, offsets, draws)
+            return draws
+
+        return look_up
+
+    @cached_property
+    def _tiled(self) -> np.ndarray:
+        return np.tile(self.raster, (2, 2))
 
 
 def _mirror_into(raster: np.ndarray, gaps: np.ndarray) -> None:
@@ -77,18 +95,19 @@ def _mirror_into(raster: np.ndarray, gaps: np.ndarray) -> None:
 @numba.njit(nogil=True, cache=True)
 def _deal(
     ends: np.ndarray,
+    left: int,
     s0: np.ndarray,
     s1: np.ndarray,
     s2: np.ndarray,
     s3: np.ndarray,
     draws: np.ndarray,
 ) -> None:
-    """Deals labels without replacement. `ends` is the running total of those that remain."""
+    """Deals labels without replacement. `ends` is the running total of the `left` that remain."""
     u32 = np.uint32
     width = draws.shape[1]
     ticket = np.empty(width, np.uint32)
     for node in range(len(draws)):
-        remaining = u32(len(draws) - node)
+        remaining = u32(left - node)
         for draw in range(width):  # One xoshiro128+ generator for each draw.
             a, b, c, d = s0[draw], s1[draw], u32(s2[draw] ^ s0[draw]), u32(s3[draw] ^ s1[draw])
             ticket[draw] = (np.uint64(u32(a + s3[draw])) * np.uint64(remaining)) >> np.uint64(32)

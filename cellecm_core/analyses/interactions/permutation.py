@@ -1,23 +1,23 @@
 """The permutation test of one ROI: a statistic for each pair of labels, against its null."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 
-from cellecm_core.analyses.interactions.nulls import DRAWS_AT_ONCE, TypeMap, shuffled
+from cellecm_core.analyses.interactions.bands import Band, Window, bands_of
+from cellecm_core.analyses.interactions.nulls import DRAWS_AT_ONCE, Stream, TypeMap, shuffled
 from cellecm_core.analyses.interactions.settings import PermutationSettings
-from cellecm_core.analyses.interactions.tally import contacts, label_counts
+from cellecm_core.analyses.interactions.tally import add_contacts, against_observed
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.extent import graph_extent
 from cellecm_core.graph.model import RoiGraph
 
 MEASURES = ("observed", "expected", "sd", "p_gt", "p_lt")
-
-# (A, B, draw) numerators and denominators, and whether the draw has both labels.
-Fractions = tuple[np.ndarray, np.ndarray, np.ndarray]
+_BATCHES_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,24 +26,24 @@ class Nodes:
 
     present: np.ndarray
     labels: np.ndarray
-    draw: Callable[[], np.ndarray] | None = None
+    counts: np.ndarray
+    draw: Callable[[], Stream] | None = None
     counts_vary: bool = False
 
     @classmethod
     def of(cls, labels: np.ndarray, rng: np.random.Generator | None = None) -> "Nodes":
-        present = np.flatnonzero(np.bincount(labels))
-        own = present.searchsorted(labels).astype(np.uint8)
-        return cls(present, own, partial(shuffled, own, rng) if rng else None)
+        counts = np.bincount(labels)
+        present, own = np.flatnonzero(counts), (np.cumsum(counts > 0) - 1).astype(np.uint8)[labels]
+        draw = partial(shuffled, counts[present], rng) if rng else None
+        return cls(present, own, counts[present], draw)
 
-    def observed(self, width: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """(node, draw) labels and (label, 1) counts."""
-        return np.repeat(self.labels[:, None], width, axis=1), np.bincount(self.labels)[:, None]
+    def observed(self, width: int = 1) -> Window:
+        return Window(lambda nodes: np.repeat(self.labels[nodes, None], width, axis=1), self.counts)
 
-    def draws(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        labels, counts = self.observed(1 if self.draw else DRAWS_AT_ONCE)
-        while True:
-            labels = self.draw() if self.draw else labels
-            yield labels, label_counts(labels, len(counts)) if self.counts_vary else counts
+    def drawn(self) -> Window:
+        if self.draw is None:
+            return self.observed(DRAWS_AT_ONCE)
+        return Window(self.draw(), self.counts, counts_vary=self.counts_vary)
 
 
 def roi_measures(graph: RoiGraph, settings: PermutationSettings) -> np.ndarray:
@@ -90,11 +90,7 @@ def measure_within(
     if both_ways and not mirrored:
         neighbours = neighbours + neighbours.T
 
-    def fractions(drawn: tuple[np.ndarray, np.ndarray]) -> Fractions:
-        above, below, valid = _fractions(neighbours, drawn, drawn, settings)
-        return (above + above.transpose(1, 0, 2) if mirrored else above), below, valid
-
-    return _against_null(fractions(nodes.observed()), map(fractions, nodes.draws()), settings)
+    return _against_null(bands_of(neighbours, same_nodes=True), [nodes], settings, mirrored)
 
 
 def _measure_between(
@@ -102,24 +98,20 @@ def _measure_between(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Cell to ECM, and ECM to cell. `nulls` are the cells under the chosen null, then shuffled."""
 
-    def measure(neighbours: sparse.csr_array, sources: Nodes, targets: Nodes) -> np.ndarray:
-        fractions = partial(_fractions, neighbours, settings=settings)
-        observed = fractions(sources.observed(), targets.observed())
-        return _against_null(observed, map(fractions, sources.draws(), targets.draws()), settings)
-
     cells = nulls[0]
-    outward = measure(touching, cells, matrix)
+    outward = _against_null(bands_of(touching, same_nodes=False), [cells, matrix], settings)
     if settings.method != "classic":
         # A shift can give neighbouring cells the same donor, and so an ECM node too many
         # neighbours of one type. Seen from the matrix, a pair must therefore beat both nulls.
-        each = np.stack([measure(touching.T.tocsr(), matrix, null) for null in nulls])
+        bands = bands_of(touching.T.tocsr(), same_nodes=False)
+        each = np.stack([_against_null(bands, [matrix, null], settings) for null in nulls])
         nearer = np.abs(each[:, 1] - each[:, 0]).argmin(axis=0)
         inward = np.take_along_axis(each, nearer[None, None], axis=0)[0]
         inward[3:] = each[:, 3:].max(axis=0)
         return outward, inward
     # Both directions count the same edges, so it is one test in two units.
     inward = outward.transpose(0, 2, 1).copy()
-    inward[:3] *= np.bincount(cells.labels) / np.bincount(matrix.labels)[:, None]
+    inward[:3] *= cells.counts / matrix.counts[:, None]
     return outward, inward
 
 
@@ -128,37 +120,47 @@ def _matrix(pairs: np.ndarray, rows: int, columns: int) -> sparse.csr_array:
 
 
 def _fractions(
-    neighbours: sparse.csr_array,
-    sources: tuple[np.ndarray, np.ndarray],
-    targets: tuple[np.ndarray, np.ndarray],
-    settings: PermutationSettings,
-) -> Fractions:
-    (source_labels, source_counts), (target_labels, target_counts) = sources, targets
-    sizes = len(source_counts), len(target_counts)
-    count = partial(contacts, neighbours, source_labels, target_labels, sizes)
-    above = count(settings.min_neighbours if settings.method == "patch" else 0)
-    below = count(1) if settings.method == "histocat" else source_counts[:, None]
-    valid = (source_counts[:, None] > 0) & (target_counts > 0)
-    return above.astype(np.int64), np.maximum(below, 1).astype(np.int64), valid
+    bands: list[Band], ends: list[Window], settings: PermutationSettings, mirrored: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """(A, B, draw) numerators, and denominators that may be (A, 1, draw)."""
+    sources, targets = ends[0], ends[-1]
+    quotas = {"classic": [0], "histocat": [0, 1], "patch": [settings.min_neighbours]}[
+        settings.method
+    ]
+    totals = np.zeros((len(quotas), len(sources.counts), *targets.counts.shape), np.int32)
+    for band in bands:
+        theirs = targets.of(band.targets)  # First, as they may include the sources.
+        own = sources.of(band.sources)
+        for at_least, total in zip(quotas, totals, strict=True):
+            add_contacts(band.starts, band.others, own, theirs, at_least, total)
+    above = np.add(totals[0], totals[0].transpose(1, 0, 2), order="C") if mirrored else totals[0]
+    return above, np.maximum(totals[1] if len(quotas) > 1 else sources.counts[:, None], 1)
 
 
 def _against_null(
-    observed: Fractions, draws: Iterator[Fractions], settings: PermutationSettings
+    bands: list[Band], ends: list[Nodes], settings: PermutationSettings, mirrored: bool = False
 ) -> np.ndarray:
-    seen_above, seen_below, _ = observed
-    seen = (seen_above / seen_below)[..., 0]
-    n, higher, lower, total, squares = np.zeros((5, *seen.shape))
-    for done in range(0, settings.permutations, DRAWS_AT_ONCE):
-        above, below, valid = (part[..., : settings.permutations - done] for part in next(draws))
-        # Cross-multiplied, so that a tie is never lost to rounding.
-        excess = above * seen_below - seen_above * below
-        valid = np.broadcast_to(valid, excess.shape)
-        n += np.count_nonzero(valid, axis=2)
-        higher += np.count_nonzero((excess >= 0) & valid, axis=2)
-        lower += np.count_nonzero((excess <= 0) & valid, axis=2)
-        deviations = excess * valid / (below * seen_below)
-        total += deviations.sum(axis=2)
-        squares += np.square(deviations).sum(axis=2)
+    """`ends` are the sources and then the targets, or one set of nodes that is both."""
+    fractions = partial(_fractions, bands, settings=settings, mirrored=mirrored)
+    observed = np.broadcast_arrays(*fractions([nodes.observed() for nodes in ends]))
+    seen_above, seen_below = (np.array(one[..., 0], np.int64, order="C") for one in observed)
+
+    def sums(task: tuple[int, list[Window]]) -> np.ndarray:
+        done, drawn = task
+        above, below = fractions(drawn)
+        counts = drawn[0].counts, drawn[-1].counts
+        draws = min(settings.permutations - done, DRAWS_AT_ONCE)
+        return against_observed(above, below, *counts, seen_above, seen_below, draws)
+
+    total_sums, starts = (
+        np.zeros((5, *seen_above.shape)),
+        range(0, settings.permutations, DRAWS_AT_ONCE),
+    )
+    # A few at a time, and seeded here in order, so that threads change nothing.
+    for first in range(0, len(starts), _BATCHES_AT_ONCE):
+        tasks = [(n, [one.drawn() for one in ends]) for n in starts[first:][:_BATCHES_AT_ONCE]]
+        total_sums += sum(map_tasks(sums, tasks))
+    seen, (n, higher, lower, total, squares) = seen_above / seen_below, total_sums
     mean = total / np.maximum(n, 1)
     sd = np.sqrt(np.maximum(squares / np.maximum(n, 1) - mean**2, 0))
     expected = np.maximum(seen + mean, 0)

@@ -9,6 +9,7 @@ import numpy as np
 
 from cellecm_core.graph.patches import Lattice
 from cellecm_core.graph.tiles import MOST_PATCHES
+from cellecm_core.stats.distance_transform import distances_to
 from cellecm_core.stats.orientation import blurred
 from cellecm_core.study import Study
 from cellecm_core.study.outline import Outline
@@ -70,14 +71,24 @@ class Grid:
         places = np.argwhere(np.ones(self.shape, bool) if mask is None else mask)[:, ::-1]
         return (places + 0.5) * self.side_um + self.bounds_um[:2]
 
-    def areas_um2(self) -> np.ndarray:
+    def axes_um(self) -> list[np.ndarray]:
+        """The x of each column's centre, and the y of each row's."""
+        sides = zip(self.shape[::-1], self.bounds_um[:2], strict=True)
+        return [(np.arange(count) + 0.5) * self.side_um + first for count, first in sides]
+
+    def band_centres_um(self, rows: slice) -> np.ndarray:
+        """(row, column, 2)."""
+        x, y = self.axes_um()
+        return np.stack(np.meshgrid(x, y[rows]), axis=-1)
+
+    def areas_um2(self, rows: slice = slice(None)) -> np.ndarray:
         """(row, column). The last row and column end with the ROI."""
         left, top, right, bottom = self.bounds_um
         heights, widths = (
             np.minimum(length - self.side_um * np.arange(count), self.side_um)
             for length, count in zip((bottom - top, right - left), self.shape, strict=True)
         )
-        return np.outer(heights, widths)
+        return np.outer(heights[rows], widths)
 
 
 def territory(
@@ -95,7 +106,9 @@ def territory(
     if len(own_xy) < FEWEST_CELLS:
         return np.zeros(grid.shape, bool)
     own, other = (np.ravel_multi_index(grid.patch_of(xy), grid.shape) for xy in (own_xy, other_xy))
-    counts = np.array([np.bincount(one, minlength=math.prod(grid.shape)) for one in (own, other)])
+    counts = np.zeros((2, math.prod(grid.shape)), np.float32)
+    for plane, cells in zip(counts, (own, other), strict=True):
+        np.add.at(plane, cells, np.float32(1))
     sigma, kept = smooth_um / grid.side_um, grid.is_kept
     planes = counts.reshape(2, *grid.shape)
     planes = np.concatenate([planes, kept[None]]) if grid.kept else planes
@@ -123,11 +136,10 @@ def _peopled(mask: np.ndarray, cells: np.ndarray, matrix: np.ndarray | None) -> 
 
 def distance_from(mask: np.ndarray, side_um: float) -> np.ndarray:
     """float32 (row, column) from each patch's centre to the masked area; below 0 within it."""
-    from scipy.ndimage import distance_transform_edt
-
-    if not mask.any():
-        return np.full(mask.shape, np.inf, np.float32)
-    return ((distance_transform_edt(~mask) - 0.5) * side_um).astype(np.float32)
+    field = distances_to(mask)
+    field -= 0.5
+    field *= side_um
+    return field
 
 
 def signed_distance(mask: np.ndarray, side_um: float, kept: Any = np.True_) -> np.ndarray:
@@ -143,9 +155,8 @@ def signed_distance(mask: np.ndarray, side_um: float, kept: Any = np.True_) -> n
 
 def rim_of(mask: np.ndarray) -> np.ndarray:
     """The masked patches that share a side with an unmasked one."""
-    from scipy.ndimage import binary_erosion
-
-    return mask & ~binary_erosion(mask, border_value=1)
+    around = np.pad(mask, 1, constant_values=True)
+    return mask & ~(around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:])
 
 
 def edge_of(signed_um: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -175,11 +186,20 @@ def point_distances(grid: Grid, mask: np.ndarray, xy_um: np.ndarray) -> np.ndarr
     return found
 
 
-def tangent_deg(signed_um: np.ndarray, side_um: float) -> np.ndarray:
-    """(row, column) direction of the nearest boundary; NaN midway between two."""
+def tangent_deg(
+    signed_um: np.ndarray, side_um: float, rows: slice, chosen: np.ndarray
+) -> np.ndarray:
+    """At the `chosen` patches of these rows, the direction of the nearest boundary; NaN midway
+    between two.
+    """
     if min(signed_um.shape) < 2:
-        return np.full(signed_um.shape, np.nan)
-    slopes = np.nan_to_num(np.gradient(signed_um, side_um))
-    down, right = blurred(slopes, max(_TANGENT_UM / side_um, 1))
+        return np.full(np.count_nonzero(chosen), np.nan)
+    sigma = max(_TANGENT_UM / side_um, 1)
+    margin = round(3 * sigma) + 1
+    first = max(rows.start - margin, 0)
+    slopes = np.nan_to_num(np.gradient(signed_um[first : rows.stop + margin], side_um))
+    down, right = (
+        one[rows.start - first : rows.stop - first][chosen] for one in blurred(slopes, sigma)
+    )
     angle = (np.degrees(np.arctan2(-down, right)) + 90) % 180
     return np.where(np.hypot(down, right) > 0.5, angle, np.nan)

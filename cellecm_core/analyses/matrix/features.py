@@ -12,6 +12,7 @@ from cellecm_core.analyses.matrix.boundaries import (
     angle_shares,
     cover_shares,
     grids_of,
+    shelved,
     with_distances,
 )
 from cellecm_core.analyses.matrix.fibres import (
@@ -31,10 +32,10 @@ from cellecm_core.analyses.matrix.targets import (
     target_of,
     target_steps,
 )
-from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.extent import tissue_extents
+from cellecm_core.graph.tiles import map_rois
 from cellecm_core.study import Study, reads
 from cellecm_core.study.names import find_name
 
@@ -90,8 +91,9 @@ def matrix_features(study: Study, settings: MatrixSettings) -> Features:
         boundary = _boundary(target, grids, signed=is_edge)
         zones[target] = _cell_zones(study, boundary, settings.margin_um)
         if is_edge:
-            parts.append(angle_shares(study.rois, boundary, fibres, settings.margin_um))
-            parts.append(cover_shares(study.rois, boundary, clusters))
+            parts.append(angle_shares(study, boundary, fibres, settings.margin_um))
+            parts.append(cover_shares(study, boundary, clusters))
+        boundary.fields.discard()
     if len(study.cell_types) > 1:
         stratum = _strata(study, zones)
         parts += [
@@ -113,7 +115,8 @@ def _boundary(target: Target, grids: dict[str, areas.Grid], *, signed: bool) -> 
             return areas.signed_distance(mask, grid.side_um, grid.is_kept)
         return np.where(grid.is_kept, areas.distance_from(mask, grid.side_um), np.float32(np.nan))
 
-    return Boundary(target.label, False, grids, with_distances(grids, map_tasks(field, grids)))
+    fields = map_rois(target.study, field, rois=list(grids), then=shelved)
+    return Boundary(target.label, False, grids, with_distances(grids, fields))
 
 
 def _cell_zones(study: Study, boundary: Boundary, margin_um: float) -> np.ndarray:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from cellecm_core.analyses.matrix.settings import FibreSettings, MatrixSettings
 from cellecm_core.engine.digests import digest_of
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.shelf import Shelf, put_away
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.extent import tissue_extents
@@ -161,11 +162,17 @@ def _measure(
 
 
 def _cuts(channel: Channel, xy_px: np.ndarray, angles: np.ndarray, sigma_px: float) -> np.ndarray:
-    cuts = []
-    for rows, first, pixels in channel.bands(1, math.ceil((FARTHEST_GAP + 12) * sigma_px)):
-        own = (xy_px[:, 1] >= rows.start) & (xy_px[:, 1] < rows.stop)
-        cuts.append(cross_sections(pixels, xy_px[own] - (0, first), angles[own], sigma_px))
-    return np.vstack(cuts)
+    if channel.pixels is not None:
+        return cross_sections(channel.pixels, xy_px, angles, sigma_px)
+    reach = math.ceil((FARTHEST_GAP + 12) * sigma_px)
+
+    def cut(number: int) -> np.ndarray:
+        corner = (xy_px[number].astype(int) - reach).clip(0)
+        columns, rows = (slice(first, first + 2 * reach + 2) for first in corner.tolist())
+        window = channel.image.read_window([channel.name], rows, columns)[0]
+        return cross_sections(window, xy_px[[number]] - corner, angles[[number]], sigma_px)
+
+    return np.vstack(map_tasks(cut, range(len(xy_px))))
 
 
 def _median(values: np.ndarray) -> float:

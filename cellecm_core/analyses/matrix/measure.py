@@ -86,8 +86,8 @@ def boundary_features(study: Study, settings: MatrixSettings) -> Features:
     """The fibres' angles to the boundary of `to`, and each ECM cluster's cover of it."""
     distances = measure_distances(study, settings)
     clusters = clusters_if_any(study, settings.boundaries.niches.graphs)
-    angles = angle_shares(study.rois, distances, find_fibres(study, settings), settings.margin_um)
-    return Features.joined([angles, cover_shares(study.rois, distances, clusters)])
+    angles = angle_shares(study, distances, find_fibres(study, settings), settings.margin_um)
+    return Features.joined([angles, cover_shares(study, distances, clusters)])
 
 
 def _amounts(study: Study, settings: MatrixSettings) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from cellecm_core.analyses.features.table import Features, feature_keys
 from cellecm_core.analyses.matrix.targets import Target
-from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.graph.tiles import map_rois
 from cellecm_core.stats.nearest_label import nearest_of_each
 from cellecm_core.study import Study
 
@@ -112,7 +112,7 @@ def nearest_ratios(study: Study, stratum: np.ndarray) -> Features:
         usable = (present[:, None] > 0) & (present >= _FEWEST_CELLS) & (others.sum(1) > 0)
         return np.array([excess[:, :size].T, np.tile(present[:, None], size)]) * usable
 
-    excess, cells = np.stack(map_tasks(sums, study.rois), axis=-1).reshape(2, size**2, -1)
+    excess, cells = np.stack(map_rois(study, sums), axis=-1).reshape(2, size**2, -1)
     source, target = np.array(study.cell_types, object)[kept][np.indices((size, size))].reshape(
         2, -1
     )

@@ -13,6 +13,7 @@ from cellecm_core.analyses.matrix.settings import MatrixSettings
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.clusters import corrected_means, ecm_clusters
 from cellecm_core.graph.extent import tissue_extents
+from cellecm_core.graph.tiles import map_rois, row_bands
 from cellecm_core.study import Study
 
 Measure = Literal["density", "matrix", "intensity", "marker"]
@@ -49,22 +50,29 @@ def profile(study: Study, settings: MatrixSettings, measure: Measure) -> Feature
 
     def sums(roi: str) -> np.ndarray:
         """(2, label, band): the amounts, and what they are out of."""
-        if roi not in distances.fields or (values := values_of(roi)) is None:
+        if roi not in distances.fields or not (of_cells or roi in study.images):
             return np.zeros((2, len(labels), _BANDS))
-        grid = distances.grids[roi]
-        band = band_of(distances.fields[roi].ravel(), settings.band_um)
-        tissue = extents[roi].holds(grid.centres_um()).reshape(grid.shape)
+        grid, field = distances.grids[roi], distances.fields[roi]
+        tissue = extents[roi].grid(*grid.axes_um())
         tissue[cells := grid.patch_of(study.cell_xy_um(roi))] = True
-        area = (grid.areas_um2() * tissue).ravel() / _UM2_PER_MM2
-        out_of = np.tile(_by_band(band, area), (len(labels), 1))
+
+        def over_patches(rows: slice) -> np.ndarray:
+            band = band_of(field[rows].ravel(), settings.band_um)
+            area = (grid.areas_um2(rows) * tissue[rows]).ravel() / _UM2_PER_MM2
+            values = [] if of_cells else values_of(roi, rows)
+            return np.array([_by_band(band, area * np.ravel(one)) for one in (1, *values)])
+
+        area, *amounts = np.sum(map_tasks(over_patches, row_bands(grid.shape)), axis=0)
+        out_of = np.tile(area, (len(labels), 1))
         if not of_cells:
-            return np.array([[_by_band(band, area * one.ravel()) for one in values], out_of])
-        band = _cell_bands(study, distances, roi, band.reshape(grid.shape)[cells], settings.band_um)
+            return np.array([np.reshape(amounts, out_of.shape), out_of])
+        band = _cell_bands(study, distances, roi, field[cells], settings.band_um)
+        values = values_of(roi)
         if measure == "marker":
             out_of = np.array([_by_band(band, np.isfinite(one)) for one in values])
         return np.array([[_by_band(band, np.nan_to_num(one)) for one in values], out_of])
 
-    found = np.stack(map_tasks(sums, study.rois), axis=-1).reshape(2, -1, len(study.rois))
+    found = np.stack(map_rois(study, sums), axis=-1).reshape(2, -1, len(study.rois))
     middles = (np.arange(_BANDS) - BANDS_INSIDE + 0.5) * settings.band_um
     keys = pd.MultiIndex.from_product([labels, middles], names=["label", "distance_um"])
     return Features.of_counts(
@@ -96,20 +104,21 @@ def _by_band(band: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _cell_bands(
-    study: Study, distances: Distances, roi: str, of_patch: np.ndarray, band_um: float
+    study: Study, distances: Distances, roi: str, patch_um: np.ndarray, band_um: float
 ) -> np.ndarray:
     """A cell is in the band of its patch, as the band's area is that of its patches. A cell that
     is itself measured to counts by the nearest other.
     """
-    if not distances.to_nearest:
-        return of_patch
-    return band_of(distances.cells_um[study.cell_rows(roi)], band_um)
+    own_um = distances.cells_um[study.cell_rows(roi)]
+    return band_of(own_um if distances.to_nearest else patch_um, band_um)
 
 
 def _source(
     study: Study, settings: MatrixSettings, measure: Measure
-) -> tuple[Sequence[str], Callable[[str], Sequence[np.ndarray] | np.ndarray | None], bool]:
-    """The labels, a function that gives an ROI's values for each, and whether these are by cell."""
+) -> tuple[Sequence[str], Callable[..., np.ndarray], bool]:
+    """The labels, a function that gives an ROI's values for each, and whether these are by cell.
+    For patches it also takes a slice of rows.
+    """
     if measure == "density":
         labels = [*study.cell_types, *study.type_groups]
         members = np.array([np.isin(study.cell_types, study.types_named(one)) for one in labels])
@@ -118,8 +127,7 @@ def _source(
         markers = cell_markers(study)
         return markers.markers, lambda roi: markers.values[study.cell_rows(roi)].T, True
     if measure == "intensity":
-        return study.ecm_markers, corrected_means(study, settings).get, False
+        return study.ecm_markers, corrected_means(study, settings), False
     clusters = ecm_clusters(study, settings)
     numbers = np.arange(len(clusters.labels))[:, None, None] + 1
-    maps = clusters.maps
-    return clusters.labels, lambda roi: maps[roi] == numbers if roi in maps else None, False
+    return clusters.labels, lambda roi, rows: clusters.maps[roi][rows] == numbers, False

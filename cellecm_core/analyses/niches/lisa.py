@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numba
 import numpy as np
 
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.extent import graph_extent
 from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.tiles import Tile, tiles_of
 
 
 def local_l(
@@ -17,22 +19,30 @@ def local_l(
     That is 0 where a label is as dense as over the ROI's tissue, and -1 where there is none.
     """
     radii = np.array(sorted(set(radii_um)), float)
-    nodes = np.flatnonzero(graph.label < n_labels)
-    nodes = nodes[np.argsort(graph.xy_um[nodes, 1], kind="stable")]
-    x, y = np.ascontiguousarray(graph.xy_um[nodes].T)
-    centres = graph.xy_um[cells]
-    counts = np.zeros((len(cells), len(radii), n_labels), np.int32)
-    _count_within(centres, x, y, graph.label[nodes], np.square(radii), counts)
-    counts[np.arange(len(cells)), :, graph.label[cells]] -= 1
     left, top, right, bottom = graph.bounds_um
-    tissue = graph_extent(graph)
-    density = np.bincount(graph.label[nodes], minlength=n_labels) / max(tissue.area_um2, 1)
+    centres, tissue = graph.xy_um[cells], graph_extent(graph)
+    density = np.bincount(graph.label, minlength=n_labels)[:n_labels] / max(tissue.area_um2, 1)
     inside = _share_inside(centres[:, 0], left, right, radii)
     inside *= _share_inside(centres[:, 1], top, bottom, radii)
     inside *= np.column_stack([tissue.share_around(centres, radius) for radius in radii])
-    expected = (np.pi * np.square(radii) * inside)[..., None] * density
-    ratio = np.divide(counts, expected, out=np.zeros(counts.shape), where=expected > 0)
-    return (np.sqrt(ratio) - 1).reshape(len(cells), len(radii) * n_labels).astype(np.float32)
+    found = np.empty((len(cells), len(radii), n_labels), np.float32)
+
+    def fill(tile: Tile) -> None:
+        own, around = tile.points(centres), tile.grown(radii[-1] + 1)
+        kinds = np.split(graph.xy_um, [graph.n_cells])
+        nodes = np.r_[around.points(kinds[0]), around.points(kinds[1]) + graph.n_cells]
+        nodes = nodes[graph.label[nodes] < n_labels]
+        nodes = nodes[np.argsort(graph.xy_um[nodes, 1], kind="stable")]
+        x, y = np.ascontiguousarray(graph.xy_um[nodes].T)
+        counts = np.zeros((len(own), len(radii), n_labels), np.int32)
+        _count_within(centres[own], x, y, graph.label[nodes], np.square(radii), counts)
+        counts[np.arange(len(own)), :, graph.label[cells[own]]] -= 1
+        expected = (np.pi * np.square(radii) * inside[own])[..., None] * density
+        ratio = np.divide(counts, expected, out=np.zeros(counts.shape), where=expected > 0)
+        found[own] = np.sqrt(ratio) - 1
+
+    map_tasks(fill, tiles_of(graph.bounds_um))
+    return found.reshape(len(cells), len(radii) * n_labels)
 
 
 def _share_inside(centres: np.ndarray, low: float, high: float, radii: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 from cellecm_core.analyses.niches.communities import (
     COMMUNITY_METHODS,
     cell_communities,
-    check_niche_size,
 )
 from cellecm_core.analyses.niches.lisa import local_l
 from cellecm_core.analyses.niches.settings import NicheSpaceSettings
@@ -61,7 +60,6 @@ def chosen_reads(study: Study, settings: NicheSpaceSettings) -> reads.Digests:
 
 @step(version=2, reads=(chosen_reads,), needs=(cell_communities,), on_disk=False)
 def niche_space(study: Study, settings: NicheSpaceSettings) -> NicheSpace:
-    check_niche_size(study, settings)
     cohort, by_community = (
         RoiGraphs.of(study, settings.graphs),
         settings.clustering in COMMUNITY_METHODS,

@@ -19,7 +19,6 @@ from cellecm_core.analyses.interactions.measure import (
 )
 from cellecm_core.analyses.niches.communities import (
     COMMUNITY_METHODS,
-    check_niche_size,
     communities_in,
 )
 from cellecm_core.analyses.niches.find import NicheFit, find_niches, niches_in
@@ -111,7 +110,6 @@ def nearby_settings(settings: GraphSettings, k_ecm: int | None) -> dict[str, dic
 @step(version=4, needs=(find_niches, measure_interactions))
 def check_sensitivity(study: Study, settings: SensitivitySettings) -> Sensitivity:
     """Repeats interactions and niches under each variant, and keeps no graph in the cache."""
-    check_niche_size(study, settings.niches)
     column = units_of(study).column
     usual = RoiGraphs.of(study, settings.graphs).clusters
     variants = nearby_settings(settings.graphs, usual.k if usual else None)

@@ -10,6 +10,7 @@ from cellecm_core.analyses.staining.channels import channel_flags, channel_signa
 from cellecm_core.analyses.staining.notes import batch_notes, following_condition, matrix_notes
 from cellecm_core.engine.errors import counted
 from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.engine.shelf import are_large
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.clusters import EcmClusters, ecm_clusters
 from cellecm_core.graph.patches import ecm_patches
@@ -116,7 +117,7 @@ def _matrix_levels(study: Study, clusters: EcmClusters, settings: ClusterSetting
         evidence[evidence < _FEWEST_PATCHES] = np.nan
         return (sums * weights / centres).sum(axis=0) / evidence
 
-    before = np.array(map_tasks(level, range(len(rois))))
+    before = np.array(map_tasks(level, range(len(rois)), alone=are_large(patches.means)))
     return _levels(study, MATRIX, rois, markers, before, gains, backgrounds)
 
 
