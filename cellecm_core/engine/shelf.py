@@ -45,6 +45,10 @@ class Shelf(Mapping[str, np.ndarray]):
     def __len__(self) -> int:
         return len(self.held)
 
+    def __reduce__(self) -> tuple[type["Shelf"], tuple[dict[str, np.ndarray]]]:
+        """A cluster's worker may not see this machine's cache, so the arrays themselves travel."""
+        return Shelf, (dict(self),)
+
     def discard(self) -> None:
         """Frees the disk at once. Only for arrays that are no part of a step's result."""
         for one in self.held.values():

@@ -93,6 +93,8 @@ def niche_panels(study: Study, niches: Niches) -> None:
                 session.saved_study().update(controls.DISPLAY, {"niche_shown": clicked})
                 st.rerun()
     shared.comparison_notes(niches.comparison)
+    if niches.notes:
+        st.caption(f":material/info: {' '.join(niches.notes)}")
     show(lambda style: figures.composition_chart(niches, style), "niche-types", style=named)
     show(lambda style: figures.interaction_heatmap(niches, style), "niche-contacts", style=named)
     if niches.comparison.column:

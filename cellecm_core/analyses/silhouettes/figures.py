@@ -65,7 +65,7 @@ def silhouette_map_chart(
         "How distinct the ECM clusters are",
         f"Darker frames mean better separated clusters, fitted on {len(result.rois)} of the ROIs; "
         f"thumbnails show the middle of {style.roi(result.shown_roi)}. The silhouette favours few "
-        "clusters, so check that the anatomy is there too.",
+        f"clusters, so check that the anatomy is there too.{result.sampling}",
         figure,
         table,
     )
@@ -80,7 +80,7 @@ def map_silhouettes_methods(result: SilhouetteMap) -> str:
     return (
         f"ECM patches of {sizes} µm from {len(result.rois)} ROIs were clustered by k-means into "
         f"{CLUSTER_COUNTS[0]} to {CLUSTER_COUNTS[-1]} clusters, and each clustering was scored by "
-        "its mean silhouette on a random sample of patches."
+        f"its mean silhouette on a random sample of patches.{result.sampling}"
     )
 
 
