@@ -14,16 +14,17 @@ FARTHEST_GAP = 40
 
 
 def cross_sections(
-    plane: np.ndarray, xy_px: np.ndarray, angle_deg: np.ndarray, sigma_px: float
+    plane: np.ndarray, xy_px: np.ndarray, angle_deg: np.ndarray, sigma_px: float, first: int = 0
 ) -> np.ndarray:
     """(cut, 2) in pixels: the full width at half height of the fibre at each place, and the gap
     to the next one. NaN where a cut finds no fibre or leaves the image; inf with no neighbour.
 
     Each cut is a mean along its fibre, which lowers the noise without widening the fibre.
+    first: the number of the first cut, where they are made a few at a time.
     """
     found = np.full((len(xy_px), 2), np.nan)
     places = np.column_stack([xy_px, np.radians(angle_deg)]).astype(np.float64)
-    _cut(as_pixels(plane), places, float(sigma_px), found)
+    _cut(as_pixels(plane), places, float(sigma_px), first, found)
     return found
 
 
@@ -46,7 +47,9 @@ def _level(
 
 
 @numba.njit(nogil=True, cache=True)
-def _cut(plane: np.ndarray, places: np.ndarray, sigma: float, found: np.ndarray) -> None:
+def _cut(
+    plane: np.ndarray, places: np.ndarray, sigma: float, number: int, found: np.ndarray
+) -> None:
     steps = 2 * _GROUND + 3  # Of half the scale each.
     profile = np.empty(2 * steps + 1)
     for cut in range(len(places)):
@@ -75,7 +78,7 @@ def _cut(plane: np.ndarray, places: np.ndarray, sigma: float, found: np.ndarray)
         last = right - (half - profile[right]) / (profile[right - 1] - profile[right])
         found[cut, 0], found[cut, 1] = (last - first) * sigma / 2, math.inf
         # Each cut looks to one side, by turns, so that neither side is favoured.
-        way, start, rim = (1, right, last) if cut % 2 else (-1, left, first)
+        way, start, rim = (1, right, last) if (number + cut) % 2 else (-1, left, first)
         before = profile[start]
         for step in range(start + way, start + way * 2 * FARTHEST_GAP, way):
             level = _level(plane, x, y, along_x, along_y, (step - steps) / 2)

@@ -11,7 +11,7 @@ import cellecm_core as ecm
 from cellecm_core import GraphSettings
 from cellecm_core.analyses.interactions import bands
 from cellecm_core.analyses.niches import communities
-from cellecm_core.analyses.niches.figures import find_niches_methods
+from cellecm_core.analyses.niches.declaration import NICHES
 from cellecm_core.analyses.silhouettes import grid
 from cellecm_core.analyses.silhouettes.figures import map_silhouettes_methods
 from cellecm_core.engine import cache, shelf
@@ -153,14 +153,17 @@ def test_exact_steps_equal_the_untiled_result(lungs, as_slides):
     assert not isinstance(ecm_patches(lungs).means.held[lungs.rois[0]], np.ndarray)
 
 
-def test_slides_give_the_same_results_on_dask(lungs, as_slides, scheduler, tmp_path, monkeypatch):
+def test_slides_give_the_same_results_on_dask(
+    lungs, small_lung, as_slides, scheduler, tmp_path, monkeypatch
+):
     as_slides()
     monkeypatch.setitem(communities.MOST_WHOLE_NODES, "leiden", 0)
     monkeypatch.setattr(communities, "COMMUNITY_TILE_UM", 140)
 
     def tables():
         leiden = ecm.find_niches(lungs, clustering="leiden").cells
-        return [leiden, *EXACT["shift"](lungs), *EXACT["features"](lungs)]
+        tuned = ecm.tune_graph(small_lung, trials=4).scores
+        return [leiden, tuned, *EXACT["shift"](lungs), ecm.measure_matrix(lungs).fibres]
 
     local = tables()
     monkeypatch.setenv("CELLECM_HOME", str(tmp_path / "remote"))
@@ -178,7 +181,7 @@ def test_communities_stay_within_their_tile_and_the_result_says_so(lungs, method
     tile = lungs.cell_xy_um(roi) >= (130.5, 121)
     assert (pd.Series(tile @ [1, 2]).groupby(community).nunique() == 1).all()
     assert 4 < len(set(community)) < len(community) / 3
-    assert niches.tiled == lungs.rois and "in each tile" in find_niches_methods(niches)
+    assert niches.tiled == lungs.rois and "in each tile" in NICHES.methods(niches)
 
 
 def test_the_silhouettes_of_a_slide_come_from_tiles_and_say_so(lungs, as_slides, monkeypatch):

@@ -170,7 +170,7 @@ def _cuts(channel: Channel, xy_px: np.ndarray, angles: np.ndarray, sigma_px: flo
         corner = (xy_px[number].astype(int) - reach).clip(0)
         columns, rows = (slice(first, first + 2 * reach + 2) for first in corner.tolist())
         window = channel.image.read_window([channel.name], rows, columns)[0]
-        return cross_sections(window, xy_px[[number]] - corner, angles[[number]], sigma_px)
+        return cross_sections(window, xy_px[[number]] - corner, angles[[number]], sigma_px, number)
 
     return np.vstack(map_tasks(cut, range(len(xy_px))))
 

@@ -52,6 +52,6 @@ NICHES = Analysis(
     features=niche_features,
     families=NICHE_FAMILIES,
     figures=find_niches_figures,
-    methods=find_niches_methods,
+    methods=lambda niches: " ".join([find_niches_methods(niches), *niches.tiling]),
     in_report="is quick",
 )

@@ -41,16 +41,20 @@ class NicheFit:
 
     @property
     def notes(self) -> list[str]:
-        """Of what was sampled or tiled."""
+        """Of what was tiled or sampled."""
         sampled = (
             f"The niches were fitted on {FITTED_CELLS:,} random cells, and all "
             f"{len(self.cells):,} were then assigned to them."
         )
-        tiled = (
+        return [*self.tiling, *[sampled] * (len(self.cells) > FITTED_CELLS)]
+
+    @property
+    def tiling(self) -> list[str]:
+        note = (
             f"In {counted(len(self.tiled), 'large ROI')}, communities were found in each tile of "
             f"up to {COMMUNITY_TILE_UM:,} µm a side, as if that were an ROI."
         )
-        return [sampled] * (len(self.cells) > FITTED_CELLS) + [tiled] * bool(self.tiled)
+        return [note] * bool(self.tiled)
 
     @property
     def names_key(self) -> str:
