@@ -126,6 +126,7 @@ def unjoined_graph(
         edges=dict.fromkeys(EDGE_KINDS, np.empty((0, 2), np.int32)),
         bounds_um=study.bounds_um(roi),
         patch_um=patch_um,
+        kept=study.kept.get(roi),
     )
 
 

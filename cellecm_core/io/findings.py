@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cellecm_core.engine.errors import InputError, counted
+from cellecm_core.study.regions import Region
 
 # A button's label, and the import options that it sets.
 Fixes = dict[str, dict[str, Any]]
@@ -31,6 +32,7 @@ class Findings:
     problems: these forbid any analysis, but still allow a preview.
     choices: for an import option or a column role, the values that the files offer.
     cell_tables: the files whose rows are the cells.
+    regions: of each slide, as the files have them.
     accepted: the findings that the user lets pass.
     decided: each choice that affects results, in words, for the page and the methods.
     """
@@ -40,6 +42,7 @@ class Findings:
     cell_tables: list[Path] = field(default_factory=list)
     roles: dict[str, str] = field(default_factory=dict)
     choices: dict[str, list[str]] = field(default_factory=dict)
+    regions: dict[str, list[Region]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
     accepted: tuple[str, ...] = ()

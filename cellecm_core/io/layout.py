@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from os.path import commonprefix
@@ -16,6 +17,7 @@ from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.hyperion import is_hyperion_text
 from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.tables import TABLE_SUFFIX, table_columns, table_stem
+from cellecm_core.io.tiff import tiff_headers
 from cellecm_core.study.names import image_stem, simple
 from cellecm_core.study.regions import Region
 
@@ -55,6 +57,7 @@ class Layout:
     made_tables: dict[Path, pd.DataFrame] = field(default_factory=dict)
     mask_matrices: dict[str, np.ndarray] = field(default_factory=dict)
     pixel_sizes_unitless: dict[str, float] = field(default_factory=dict)
+    region_files: list[Path] = field(default_factory=list)
     store_regions: dict[str, list[Region]] = field(default_factory=dict)
 
     @property
@@ -75,6 +78,9 @@ def find_layout(source: Path, options: ImportOptions, findings: Findings) -> Lay
     layout = Layout(source.parent if source in files else source)
     kinds = {p: stores.kind_of(p) for p in files if not findings.guessing and p.is_dir()}
     files = [path for path in files if not path.is_dir()]
+    regions = {path: None for path in files if _holds_regions(path, layout.root, findings)}
+    layout.region_files = list(regions) if options.region_files else []
+    files = [path for path in files if path not in regions]
     for store in filter(kinds.get, kinds):
         stores.check_store(store)
     layout.synthetic = any(path.name == sources.SYNTHETIC_MARK for path in files)
@@ -129,6 +135,20 @@ def choose(
             fixes,
         )
     return wanted or usual[0]
+
+
+def _holds_regions(path: Path, root: Path, findings: Findings) -> bool:
+    """A folder called regions may also hold a cohort's own images and tables."""
+    if path.suffix.lower() in (sources.GEOJSON, ".png"):
+        return True
+    if path.parent == root or not sources.REGION_FOLDER.fullmatch(path.parent.name.casefold()):
+        return False
+    if sources.TIFF_SUFFIX.search(path.name) and not findings.guessing:
+        stem = sources.TIFF_SUFFIX.sub("", path.name)
+        with suppress(InputError):  # Reading it as regions will name the damage.
+            return len(tiff_headers(path)[0].planes) == 1 and not stem.lower().endswith("mask")
+        return True
+    return path.name.casefold() in sources.CLASS_TABLES
 
 
 def _sort_images(

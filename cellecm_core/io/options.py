@@ -47,6 +47,13 @@ class ImportOptions(Settings):
         "", "Compartment", "Whose mean intensity to keep; else the whole cell's.", metavar="NAME"
     )
     leave_out: tuple[str, ...] = setting((), "Left out", "ROIs to leave out.", metavar="A,B")
+    region_files: bool = setting(True, "Files of regions", "Reads GeoJSON and label images.")
+    rois_from: str = setting(
+        "",
+        "ROIs from regions",
+        "Makes an ROI of each region of this class; else of each TMA core; or none.",
+        metavar="CLASS",
+    )
     sheets: tuple[str, ...] = setting(
         (),
         "Sheets",

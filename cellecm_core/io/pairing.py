@@ -29,8 +29,6 @@ def align_rois(
         files.rename({own[0]: known[0]} if alone else matched(own, known))
         known += [roi for roi in (*files.images, *files.faults) if roi not in known]
     found = matched(options.leave_out, known)
-    if unknown := [roi for roi in options.leave_out if roi not in found]:
-        findings.note(f"--leave-out names no ROI of this study in: {listing(unknown)}.")
     if left_out := sorted(found.values(), key=natural_key):
         findings.note(f"Left out at your request: {listing(left_out, 100)}.")
         if table:

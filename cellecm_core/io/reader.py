@@ -1,7 +1,9 @@
 """From a folder or a cell table to a checked study."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.io import checks, labels, spatialdata_stores
 from cellecm_core.io.anndata_table import is_synthetic
 from cellecm_core.io.cells import CellTable, read_cells
+from cellecm_core.io.cores import Cores, centre_of, rejoin_qupath_cores
 from cellecm_core.io.findings import Findings
 from cellecm_core.io.image_sets import open_images_and_masks
 from cellecm_core.io.layout import Layout, find_layout
@@ -19,11 +22,15 @@ from cellecm_core.io.options import ImportOptions
 from cellecm_core.io.pairing import align_rois, check_files, chosen_ecm_markers
 from cellecm_core.io.panel import Panel, read_panel
 from cellecm_core.io.pixel_sizes import pixel_sizes
+from cellecm_core.io.regions import read_geojson_files, regions_by_roi, without_them
 from cellecm_core.io.samples import ABSENT_SUBJECTS, split_off_samples, with_sheets
 from cellecm_core.io.tables import table_stem
 from cellecm_core.study import Study
 from cellecm_core.study.codes import ROI, SUBJECT
-from cellecm_core.study.names import image_stem, natural_key
+from cellecm_core.study.names import image_stem, matched, natural_key
+from cellecm_core.study.outline import Outline
+from cellecm_core.study.regions import TMA_CORE, Placement, Regions
+from cellecm_core.study.subsets import ALL_LEFT_OUT, left_over, with_regions
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,19 +56,29 @@ class CheckFailedError(InputError):
 
 
 def read_source(
-    source: Path, options: ImportOptions, added_sheets: Mapping[Path, bool] | None = None
+    source: Path,
+    options: ImportOptions,
+    added_sheets: Mapping[Path, bool] | None = None,
+    edit_regions: Callable[[Regions], Regions] = dict,
 ) -> Reading:
-    """`added_sheets` says of each whether its values replace those that came before."""
+    """`added_sheets` says of each whether its values replace those that came before.
+
+    edit_regions: from those of the files to those in use, which may decide what the ROIs are.
+    """
     findings = Findings(accepted=options.accept)
     try:
-        return Reading(_read(source, options, added_sheets or {}, findings), findings)
+        return Reading(_read(source, options, added_sheets or {}, edit_regions, findings), findings)
     except InputError as error:
         findings.problems.append(error)
         return Reading(None, findings)
 
 
 def _read(
-    source: Path, options: ImportOptions, added_sheets: Mapping[Path, bool], findings: Findings
+    source: Path,
+    options: ImportOptions,
+    added_sheets: Mapping[Path, bool],
+    edit_regions: Callable[[Regions], Regions],
+    findings: Findings,
 ) -> Study:
     layout = find_layout(source, options, findings)
     if layout.spatialdata:
@@ -71,7 +88,12 @@ def _read(
     findings.layout = _description(layout, None)
     table = read_cells(layout, panel, options, findings) if layout.cell_tables else None
     findings.layout, findings.cell_tables = _description(layout, table), list(layout.cell_tables)
+    parsed = read_geojson_files(layout.region_files, findings)
+    if table and table.vendor == "QuPath" and options.rois_from in ("", TMA_CORE):
+        rejoin_qupath_cores(table, parsed)
     left_out = align_rois(table, images, masks, source, options, findings)
+    known = findings.choices["leave_out"]
+    findings.regions = regions_by_roi(layout, parsed, known, masks.images | images.images, findings)
     ecm_markers = chosen_ecm_markers(images, panel, options, findings)
     check_files(table, images, masks, ecm_markers, findings)
 
@@ -91,16 +113,49 @@ def _read(
     assert table is not None
     cells = checks.usable_rows(table.table, table.name, options, findings)
     cells = _with_label_tables(cells, layout, options.id_offset, findings)
+    present = {*cells["roi"].unique(), *images.images, *masks.images}
+    regions = {roi: own for roi, own in edit_regions(findings.regions).items() if roi in present}
+    cores, slide_sizes = Cores.among(regions, options.rois_from, findings), {}
+    findings.choices["leave_out"] = known = [*known, *cores.by_roi]
+    found = matched(options.leave_out, known)
+    if unknown := [roi for roi in options.leave_out if roi not in found]:
+        findings.note(f"--leave-out names no ROI of this study in: {listing(unknown)}.")
+    spare = [roi for roi in cores.by_roi if roi in found.values()]
+    sheets_for = partial(
+        with_sheets,
+        layout=layout,
+        added=added_sheets,
+        source=source,
+        left_out=[*left_out, *spare],
+        slides=cores.slides,
+        options=options,
+    )
+    in_headers = masks.pixel_sizes_um | images.pixel_sizes_um
+    if cores.by_roi:
+        in_headers |= {roi: in_headers[s] for roi, s in cores.slides.items() if s in in_headers}
+        rois = sorted({*present, *cores.by_roi} - {*cores.slides.values(), *spare})
+        # Sorting cells into cores takes the pixel size, which may stand in the cores' own rows.
+        unseen, sheet = Findings(accepted=options.accept), pd.DataFrame(index=rois)
+        with suppress(InputError):  # Sheets by patient may need the cells' own columns.
+            sheet = sheets_for(sheet, cells.iloc[:0], findings=unseen)
+        slide_sizes = cores.by_slide(pixel_sizes(sheet, layout, in_headers, [], options, unseen))
+        cores, table, objects = cores.cut_out(
+            replace(table, table=cells), objects, (images, masks), slide_sizes, spare, findings
+        )
+        cells = table.table
     rois = sorted({*cells["roi"].unique(), *images.images, *masks.images}, key=natural_key)
     if not rois:
         raise InputError(f"{source} has no cells and no readable image. Export them again.")
 
     cells, samples = split_off_samples(cells, rois, options, findings)
-    samples = with_sheets(samples, cells, layout, added_sheets, source, left_out, options, findings)
+    if len(case_ids := cores.case_ids()):
+        samples["Case ID"] = case_ids.reindex(rois, fill_value="")
+    samples = sheets_for(samples, cells, findings=findings)
     in_pixels = [roi for roi in rois if not table.in_microns or roi in table.uncalibrated]
-    needed = sorted({*in_pixels, *images.images, *masks.images}, key=natural_key)
-    in_headers = masks.pixel_sizes_um | images.pixel_sizes_um
+    annotated = [roi for roi in rois if findings.regions.get(cores.slides.get(roi, roi))]
+    needed = sorted({*in_pixels, *images.images, *masks.images, *annotated}, key=natural_key)
     sizes = pixel_sizes(samples, layout, in_headers, needed, options, findings)
+    cores.check_sizes(sizes, slide_sizes)
     if findings.pixel_size_source:
         span = dict.fromkeys(f"{size:.4g}" for size in (sizes.min(), sizes.max()))
         findings.decided["Pixel size"] = (
@@ -127,8 +182,31 @@ def _read(
     others += [(SUBJECT, name) for name in findings.choices[ABSENT_SUBJECTS] if name]
     study = replace(study, known_names=tuple(others))
     study = replace(study, masks={r: m for r, m in masks.images.items() if r not in absent})
+    centre_px = centre_of(table)
+    places = {roi: Placement(roi, centre_px=centre_px) for roi in rois} | cores.placements(
+        centre_px
+    )
+    kept = cores.outlines_um(study.samples["pixel_size_um"], centre_px)
+    study = with_regions(replace(study, placements=places, kept=kept), regions)
     checks.check_study(study, None if measured else objects, "cell_id" in cells, options, findings)
+    _check_regions(study, findings)
     return replace(study, notes=tuple(findings.notes), reading=findings.decided)
+
+
+def _check_regions(study: Study, findings: Findings) -> None:
+    fields = {roi: Outline.around(study.bounds_um(roi)) for roi in study.regions}
+    astray = [
+        roi
+        for roi, own in study.regions.items()
+        if not any(one.outline.may_meet(fields[roi]) for one in own)
+    ]
+    if astray:
+        findings.note(
+            f"The regions of {listing(astray)} lie off the tissue. Check the pixel size, and that "
+            "they were drawn on this image."
+        )
+    if not left_over(study):
+        findings.problems.append(without_them(ALL_LEFT_OUT))
 
 
 def _panel(layout: Layout, source: Path, options: ImportOptions, findings: Findings) -> Panel:

@@ -13,7 +13,7 @@ from cellecm_core.io.findings import Findings
 from cellecm_core.io.layout import Layout
 from cellecm_core.io.mapping import CELL_ROLES
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.io.sheets import Joining, read_sheet
+from cellecm_core.io.sheets import Joining, by_core, read_sheet
 from cellecm_core.io.subjects import with_subjects
 from cellecm_core.io.tables import Part, parts_of, read_table, table_columns, table_stem
 from cellecm_core.study.names import find_name, matched, relabelled, simple
@@ -85,10 +85,14 @@ def with_sheets(
     added: Mapping[Path, bool],
     source: Path,
     left_out: list[str],
+    slides: Mapping[str, str],
     options: ImportOptions,
     findings: Findings,
 ) -> pd.DataFrame:
-    """`samples`, indexed by ROI, with the sheets' columns and a `subject` column."""
+    """`samples`, indexed by ROI, with the sheets' columns and a `subject` column.
+
+    slides: of each ROI that was cut from one. It takes the slide's values where it has none.
+    """
     given, rois = roles.given_roles(options.columns), list(samples.index)
     named = [path for path in layout.tables if sources.SHEET_NAME.search(path.name.casefold())]
     named.sort(key=lambda path: table_stem(path).casefold() != "samples")
@@ -119,6 +123,8 @@ def with_sheets(
     order = sorted(sheets, key=lambda part: 2 if part.path in added else part not in preferred)
     sheets = {part: sheets[part] for part in order}
     corrections = [part for part in sheets if added.get(part.path)]
+    slides = {roi: slides[roi] for roi in rois if roi in slides}
+    sheets = {part: by_core(sheet, slides, given) for part, sheet in sheets.items()}
     samples = samples.reindex([*rois, *left_out], fill_value="")
     joining = Joining(samples, given, corrections, preferred, findings)
     subject = joining.join_all(sheets)

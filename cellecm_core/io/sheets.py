@@ -1,7 +1,7 @@
 """Sample and clinical sheets, keyed by ROI or by subject, joined into one row per ROI."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -205,6 +205,21 @@ def _one_spelling(numbers: list[str]) -> list[str]:
 
 def _subjects(samples: pd.DataFrame, column: str | None) -> pd.Series:
     return samples[column] if column else pd.Series(samples.index, samples.index)
+
+
+def by_core(sheet: pd.DataFrame, slides: Mapping[str, str], given: dict[str, str]) -> pd.DataFrame:
+    """With each row of a slide repeated for its cores. `slides` names the slide of each."""
+    names = list(dict.fromkeys(slides.values()))
+    if not slides or _roi_key(sheet, list(slides), given) is not None:
+        return sheet
+    if (key := _roi_key(sheet, names, given)) is None:
+        return sheet
+    cores = {
+        typed: [core for core in slides if slides[core] == slide]
+        for typed, slide in matched(sheet[key], names).items()
+    }
+    listed = [cores.get(typed, [typed]) for typed in sheet[key]]
+    return sheet.assign(**{key: listed}).explode(key, ignore_index=True)
 
 
 def _roi_key(sheet: pd.DataFrame, rois: list[str], given: dict[str, str]) -> str | None:

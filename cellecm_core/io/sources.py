@@ -15,6 +15,8 @@ SYNTHETIC_MARK = "SYNTHETIC.txt"
 TIFF_SUFFIX = re.compile(r"(\.ome)?\.(tiff?|qptiff|btf)$", re.IGNORECASE)
 IMAGE_FOLDER = re.compile(r"images?|imgs?|image_data|rois|tiffs?|registration|dearray")
 MASK_FOLDER = re.compile(r"(.*[_ -])?masks?([_ -].*)?|segmentations?|deepcell_output|labels")
+REGION_FOLDER = re.compile(r"regions?|annotations?|geojsons?")
+GEOJSON, CLASS_TABLES = ".geojson", ("classes.csv", "classes.tsv")
 SHEET_NAME = re.compile(
     r"sample|clinic|meta|patient|subject|mice|mouse|surviv|cohort|fold|condition|outcome"
 )
@@ -60,7 +62,7 @@ def source_entries(source: Path) -> list[Path]:
 def _belongs(entry: os.DirEntry[str], source: Path) -> bool:
     name = entry.name.casefold()
     if entry.is_dir():
-        return bool(IMAGE_FOLDER.fullmatch(name) or MASK_FOLDER.fullmatch(name))
+        return any(one.fullmatch(name) for one in (IMAGE_FOLDER, MASK_FOLDER, REGION_FOLDER))
     stem = name.partition(".")[0]
     return bool(
         entry.name in (source.name, SYNTHETIC_MARK)
@@ -81,7 +83,7 @@ def _listing(folder: Path | str) -> list[os.DirEntry[str]]:
 def _walk(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Path]:
     for entry in entries:
         if not entry.is_dir():
-            if entry.name.lower().endswith(_READABLE):
+            if entry.name.lower().endswith((*_READABLE, GEOJSON)) or _is_label_picture(entry):
                 yield Path(entry.path)
         elif not os.access(entry, os.R_OK | os.X_OK):
             continue
@@ -89,6 +91,11 @@ def _walk(entries: list[os.DirEntry[str]], depth: int) -> Iterator[Path]:
             yield Path(entry.path)
         elif depth:
             yield from _walk(_without_results(entry.path), depth - 1)
+
+
+def _is_label_picture(entry: os.DirEntry[str]) -> bool:
+    is_picture = entry.name.lower().endswith(".png")
+    return is_picture and bool(REGION_FOLDER.fullmatch(Path(entry.path).parent.name.casefold()))
 
 
 def _without_results(folder: Path | str, kept: str = "") -> list[os.DirEntry[str]]:

@@ -74,6 +74,11 @@ class Outline:
         """Each (x, y) times `scale`, plus `shift`."""
         return Outline(shapely.transform(self.shape, lambda xy: xy * scale + shift).wkb_hex)
 
+    def may_meet(self, other: "Outline") -> bool:
+        """Whether their bounds do."""
+        (left, top, right, bottom), (x0, y0, x1, y1) = self.bounds, other.bounds
+        return left <= x1 and x0 <= right and top <= y1 and y0 <= bottom
+
     def holds(self, xy: np.ndarray) -> np.ndarray:
         """For each of (point, 2), whether it lies inside or on the line."""
         left, top, right, bottom = self.bounds

@@ -13,12 +13,21 @@ from cellecm_core.study.choices import REGION_COLUMN
 from cellecm_core.study.columns import ColumnChoice
 from cellecm_core.study.names import known_name, natural_key
 from cellecm_core.study.outline import Outline
-from cellecm_core.study.regions import classes_of, without_overlaps
+from cellecm_core.study.regions import (
+    UNCLASSIFIED,
+    Placement,
+    Region,
+    Regions,
+    classes_of,
+    without_overlaps,
+)
 
 if TYPE_CHECKING:
     from cellecm_core.study.model import Study
 
+ALL_LEFT_OUT = "The regions that are left out cover everything, so nothing could be analysed."
 _UM2_PER_MM2 = 1e6
+_SLIVER_UM2 = 1e-3
 
 
 class _Part(NamedTuple):
@@ -35,24 +44,52 @@ def with_rows(study: "Study", passing: pd.Series) -> "Study":
     return replace(_cut(study, parts), unused_samples=unused[passing[unused.index]])
 
 
+def with_regions(study: "Study", on_slides: Regions) -> "Study":
+    """For a study that is narrowed by nothing but its cores. `on_slides` are in pixels, and a core
+    gets those of its slide that reach into it.
+    """
+    regions = {}
+    for roi in study.rois if on_slides else ():
+        place, size = placement_of(study, roi), study.pixel_size_um(roi)
+        own = list(on_slides.get(place.slide, ()))
+        if core := study.kept.get(roi):
+            around = place.to_px(Region("", core), size).outline
+            own = [one for one in own if one.is_in_um or one.outline.may_meet(around)]
+        own = [place.to_um(one, size) for one in own]
+        # Neighbouring cores may touch, or share a rounding error.
+        if own := [one for one in own if not core or (one.outline & core).area > _SLIVER_UM2]:
+            regions[roi] = tuple(own)
+    return replace(study, regions=regions) if regions or study.regions else study
+
+
+def placement_of(study: "Study", roi: str) -> Placement:
+    return study.placements.get(roi) or Placement(roi)
+
+
+def left_over(study: "Study") -> dict[str, Outline | None]:
+    """Of each ROI, what the regions that are left out leave: None for all, no entry for nothing."""
+    left: dict[str, Outline | None] = {}
+    for roi in study.rois:
+        if not (marked := [one.outline for one in study.regions.get(roi, ()) if one.is_left_out]):
+            left[roi] = None
+        elif (rest := _analysed(study, roi) - Outline.union(marked)).area > _SLIVER_UM2:
+            left[roi] = rest
+    return left
+
+
 def without_left_out(study: "Study") -> "Study":
     """Without the regions that are marked as left out."""
     marked = {roi: [one for one in own if one.is_left_out] for roi, own in study.regions.items()}
     if not any(marked.values()):
         return study
-    parts, lost_um2 = {}, 0.0
-    for roi in study.rois:
-        parts[roi] = _Part(roi, None)
-        if marked.get(roi):
-            before = _analysed(study, roi)
-            after = before - Outline.union(one.outline for one in marked[roi])
-            parts[roi], lost_um2 = _Part(roi, after), lost_um2 + before.area - after.area
-    emptied = [roi for roi, (_, own) in parts.items() if own is not None and not own.area]
-    if len(emptied) == len(parts):
-        raise InputError("The regions that are left out cover everything. Put one back.")
-    cut = _cut(study, {roi: part for roi, part in parts.items() if roi not in emptied})
-    regions = [one for own in marked.values() for one in own]
-    kinds = listing(sorted({one.kind for one in regions}, key=natural_key))
+    if not (left := left_over(study)):
+        raise InputError(ALL_LEFT_OUT)
+    cut = _cut(study, {roi: _Part(roi, outline) for roi, outline in left.items()})
+    emptied = [roi for roi in study.rois if roi not in left]
+    lost_um2 = sum(_analysed(study, roi).area for roi in marked if marked[roi])
+    lost_um2 -= sum(outline.area for outline in left.values() if outline)
+    regions = {(placement_of(study, r).slide, one.id): one for r in marked for one in marked[r]}
+    kinds = listing(sorted({one.kind for one in regions.values()}, key=natural_key))
     said = (
         f"{counted(len(regions), 'region')} ({kinds}) in "
         f"{counted(sum(map(bool, marked.values())), 'ROI')}, with "
@@ -68,7 +105,7 @@ def within_classes(study: "Study", typed: Sequence[str]) -> "Study":
     """Only what lies in regions of those classes."""
     kinds, parts = _classes(study, typed), {}
     for roi in study.rois:
-        if own := [one.outline for one in study.regions.get(roi, ()) if one.kind in kinds]:
+        if own := [one.outline for one in _of_classes(study, roi, kinds)]:
             parts[roi] = _Part(roi, _analysed(study, roi) & Outline.union(own))
     return _noted(study, _cut(study, _with_area(parts, kinds)), f"Regions of {listing(kinds)}")
 
@@ -79,9 +116,9 @@ def split_by_class(study: "Study", typed: Sequence[str]) -> "Study":
         raise InputError("Comparing regions takes two classes or more, such as Tumor and Stroma.")
     parts, kind_of = {}, {}
     for roi in study.rois:
-        regions = without_overlaps(one for one in study.regions.get(roi, ()) if one.kind in kinds)
+        regions = without_overlaps(_of_classes(study, roi, kinds))
         for kind in kinds:
-            if own := [one.outline for one in regions if one.kind == kind]:
+            if own := [one.outline for one in regions if _class_among(one, kinds) == kind]:
                 name = f"{roi} · {kind}"
                 parts[name] = _Part(roi, _analysed(study, roi) & Outline.union(own))
                 kind_of[name] = kind
@@ -106,6 +143,16 @@ def _classes(study: "Study", typed: Sequence[str]) -> list[str]:
             "on the Data page, or add QuPath's export as regions/<roi>.geojson."
         )
     return list(dict.fromkeys(known_name(name, known, "class of regions") for name in typed))
+
+
+def _of_classes(study: "Study", roi: str, kinds: Sequence[str]) -> list[Region]:
+    return [one for one in study.regions.get(roi, ()) if not one.classes.isdisjoint(kinds)]
+
+
+def _class_among(region: Region, kinds: Sequence[str]) -> str:
+    """The most specific."""
+    own = region.classes.intersection(kinds)
+    return max(own, key=lambda kind: (kind != UNCLASSIFIED, len(kind)))
 
 
 def _analysed(study: "Study", roi: str) -> Outline:

@@ -14,7 +14,6 @@ from cellecm_core.analyses.cell_types.gates import Gate, gated_types
 from cellecm_core.analyses.cell_types.proposals import Signature
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.io.options import ImportOptions
-from cellecm_core.io.reader import read_source
 from cellecm_core.io.uploads import store_uploads
 from cellecm_core.study import Study
 from cellecm_core.study.columns import ColumnChoice
@@ -26,7 +25,13 @@ from cellecm_core.workspace.labels import CELL_TYPES
 from cellecm_core.workspace.overlay import DESIGN, SAMPLE_EDITS, SHEETS, added_sheets
 from cellecm_core.workspace.store import RECORD, SavedStudy
 from cellecm_core.workspace.stored_settings import NAMES
-from cellecm_core.workspace.studies import open_saved, read_saved, saved_options
+from cellecm_core.workspace.studies import (
+    open_saved,
+    open_uncut,
+    read_saved,
+    read_with_edits,
+    saved_options,
+)
 
 SIGNATURES = "signatures"
 
@@ -89,12 +94,12 @@ def rename_types(saved: SavedStudy, names: Mapping[str, str]) -> None:
         return list(dict.fromkeys(names.get(one, one) for one in types))
 
     with action(saved, what) as documents:
-        study = open_saved(saved)
+        study = open_uncut(saved)
         if gone := [old for old in names if old not in study.cell_types]:
             raise InputError(f"There is no longer a type {listing(gone)}, so nothing was renamed.")
         marks, design = documents[CELL_TYPES], documents[DESIGN]
         types = relabelled(study.cells["cell_type"], lambda old: names.get(old, old))
-        _store_types(saved, documents, what, lambda _: types)
+        _store_types(saved, documents, what, lambda _: types, study)
         if "immune" in marks:
             marks["immune"] = renamed(marks["immune"])
         if "group" in design:
@@ -140,7 +145,7 @@ def add_sheet(saved: SavedStudy, name: str, content: IO[bytes]) -> None:
             sheet = next(folder.iterdir())
             sheets = {p: own for p, own in added_sheets(saved).items() if p.name != sheet.name}
             sheets[sheet] = True
-            problems = read_source(saved.source, saved_options(saved), sheets).findings.problems
+            problems = read_with_edits(saved, saved_options(saved), sheets).findings.problems
             # A question, such as which tab is meant, is asked on the page once the sheet is there.
             if problems := [one for one in problems if not getattr(one, "fixes", None)]:
                 raise InputError(str(problems[0]).replace(str(sheet), name))
@@ -226,15 +231,19 @@ def _tie_labels_to_rows(saved: SavedStudy) -> None:
     """Labels from before the files last changed are stored again, by the rows of today's."""
     reading = read_saved(saved)
     if not reading.findings.problems and not labels.are_tied_to_rows(saved, reading):
-        study, (*earlier, last) = open_saved(saved), saved.read(CELL_TYPES)["changes"]
+        study, (*earlier, last) = open_uncut(saved), saved.read(CELL_TYPES)["changes"]
         name = labels.write_labels(saved, reading, study, study.cells["cell_type"])
         saved.update(CELL_TYPES, {"changes": [*earlier, last | {"file": name}]})
 
 
 def _store_types(
-    saved: SavedStudy, documents: Documents, what: str, types_of: Callable[[Study], pd.Series]
+    saved: SavedStudy,
+    documents: Documents,
+    what: str,
+    types_of: Callable[[Study], pd.Series],
+    study: Study | None = None,
 ) -> None:
-    study, stored = open_saved(saved), documents[CELL_TYPES]
+    study, stored = study or open_saved(saved), documents[CELL_TYPES]
     in_use = f"{stored}{saved.read(HISTORY)}"
     for file in saved.folder.glob("labels/*.parquet"):
         if file.name not in in_use:

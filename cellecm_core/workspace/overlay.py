@@ -14,11 +14,13 @@ from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.study.columns import ColumnChoice
 from cellecm_core.study.names import find_name, usual_spellings
+from cellecm_core.study.subsets import with_regions, without_left_out
 from cellecm_core.workspace.labels import CELL_TYPES, with_labels
 from cellecm_core.workspace.store import RECORD, SavedStudy
+from cellecm_core.workspace.stored_regions import REGIONS, edited_regions
 
 SAMPLE_EDITS, SHEETS, DESIGN = "sample_edits", "sheets", "design"
-EDIT_DOCUMENTS = (CELL_TYPES, SAMPLE_EDITS, DESIGN)
+EDIT_DOCUMENTS = (CELL_TYPES, SAMPLE_EDITS, DESIGN, REGIONS)
 
 
 def added_sheets(saved: SavedStudy) -> dict[Path, bool]:
@@ -32,14 +34,20 @@ def added_sheets(saved: SavedStudy) -> dict[Path, bool]:
     return {folder.joinpath(*Path(name).parts[-2:]): "/" in name for name in names}
 
 
-def edited(saved: SavedStudy, reading: Reading) -> Study:
+def edited(saved: SavedStudy, uncut: Study) -> Study:
+    """As it is analysed. States come last, as their thresholds apply to corrected values."""
+    return with_states(without_left_out(uncut), stored_states(saved))
+
+
+def edited_uncut(saved: SavedStudy, reading: Reading) -> Study:
+    """Still with the regions that are left out."""
     study, design = with_labels(saved, reading, reading.study), saved.read(DESIGN)
     study = _with_sample_values(study, design.get("added", []), saved.read(SAMPLE_EDITS))
     study = _with_subjects(study, _subject_column(saved, reading, study))
     marked = saved.read(CELL_TYPES).get("immune", ())
     immune = tuple(name for name in study.cell_types if name in marked)
     study = _with_design(replace(study, name=saved.name, immune_types=immune), design)
-    return with_states(study, stored_states(saved))
+    return with_regions(study, edited_regions(saved, reading.findings.regions))
 
 
 def stored_states(saved: SavedStudy) -> dict[str, Gate]:

@@ -22,7 +22,8 @@ from cellecm_core.workspace.store import FORMAT_VERSION, RemovedStudyError, Save
 
 RUN = "run.json"
 # The choices that views and runs restore. The rest of the design is an edit of the study.
-COHORT_CHOICES = ("where", "by", "covariates", "rank_test")
+COHORT_FILTERS = ("where", "region", "compare_regions")
+COHORT_CHOICES = (*COHORT_FILTERS, "by", "covariates", "rank_test")
 
 
 @dataclass(frozen=True)
@@ -122,7 +123,7 @@ class Run:
             data, older = self.compared_with(self.cohort_in(whole), self.settings)
         except InputError:
             data, older = ["a column or value that it used"], False
-        filters = (DesignSettings(where=own.where) for own in (self.cohort_choices, choices))
+        filters = map(filters_of, (self.cohort_choices, choices))
         return Standing(data, differences(*filters) + differences(self.settings, settings), older)
 
     def delete(self) -> None:
@@ -143,6 +144,10 @@ class Run:
         for upgrade in analysis.upgrades[self.record.schema - 1 :]:
             stored = upgrade(stored)
         return records.typed(stored, analysis.step.result_type)
+
+
+def filters_of(choices: DesignSettings) -> DesignSettings:
+    return DesignSettings(**{name: getattr(choices, name) for name in COHORT_FILTERS})
 
 
 def runs_of(saved: SavedStudy) -> list[Run]:

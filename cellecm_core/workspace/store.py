@@ -88,7 +88,7 @@ class SavedStudy:
 
     def own_files(self) -> list[Path]:
         """What the user made: documents, labels and finished runs, but no input files."""
-        patterns = "[!.]*", "labels/[!.]*", "sheets/**/[!.]*", "runs/[!.]*/*"
+        patterns = "[!.]*", "labels/[!.]*", "regions/[!.]*", "sheets/**/[!.]*", "runs/[!.]*/*"
         files = (file for pattern in patterns for file in self.folder.glob(pattern))
         return sorted(file for file in files if file.is_file() and not is_old_job_file(file))
 

@@ -5,6 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -21,16 +22,19 @@ from cellecm_core.io.uploads import store_uploads
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.study.names import image_stem, matched
+from cellecm_core.study.subsets import without_left_out
 from cellecm_core.workspace.history import HISTORY
 from cellecm_core.workspace.jobs import Job
 from cellecm_core.workspace.labels import CELL_TYPES
 from cellecm_core.workspace.old_runs import migrate_runs
-from cellecm_core.workspace.overlay import EDIT_DOCUMENTS, added_sheets, edited
+from cellecm_core.workspace.overlay import EDIT_DOCUMENTS, added_sheets, edited, edited_uncut
 from cellecm_core.workspace.store import RECORD, RemovedStudyError, SavedStudy, Workspace
+from cellecm_core.workspace.stored_regions import core_edits, edited_regions
 
 T = TypeVar("T")
 
 _readings: LRUCache[Path, tuple[object, Reading]] = LRUCache(6)
+_uncut: LRUCache[Path, tuple[object, Study]] = LRUCache(6)
 _studies: LRUCache[Path, tuple[object, Study]] = LRUCache(6)
 _lock = threading.Lock()
 
@@ -55,8 +59,12 @@ def load_study(path: str | os.PathLike[str], **options: Any) -> Study:
             with suppress(InputError):
                 open_saved(saved)  # Migrates its runs, against the study as it was saved.
         own = saved_options(saved).fixed(given.model_dump(include=set(options)))
-        reading = read_source(saved.source, own, added_sheets(saved))
-    study = edited(saved, reading) if saved.exists else reading.study
+        reading = read_with_edits(saved, own, added_sheets(saved))
+    study = (
+        edited(saved, edited_uncut(saved, reading))
+        if saved.exists
+        else without_left_out(reading.study)
+    )
     known = matched(given.leave_out, reading.findings.choices["leave_out"])
     if unknown := [name for name in given.leave_out if name not in known]:
         raise InputError(
@@ -109,20 +117,33 @@ def read_saved(saved: SavedStudy) -> Reading:
     record, sheets = saved.read(RECORD), added_sheets(saved)
     source = saved.folder / record["source"]
     state = (source, record["options"], _fingerprint(source), [(s, file_stamp(s)) for s in sheets])
-    return _kept(_readings, saved, state, lambda: read_source(source, saved_options(saved), sheets))
+    options = saved_options(saved)
+    cores = core_edits(saved, options.rois_from)
+    return _kept(_readings, saved, (state, cores), lambda: read_with_edits(saved, options, sheets))
+
+
+def read_with_edits(saved: SavedStudy, options: ImportOptions, sheets: dict[Path, bool]) -> Reading:
+    return read_source(saved.source, options, sheets, partial(edited_regions, saved))
+
+
+def open_uncut(saved: SavedStudy) -> Study:
+    """With the user's edits, but with all its cells, also in regions that are left out."""
+    reading = read_saved(saved)
+    state = (reading, saved.name, *map(saved.read, EDIT_DOCUMENTS))
+    return _kept(_uncut, saved, state, lambda: edited_uncut(saved, reading))
 
 
 def open_saved(saved: SavedStudy) -> Study:
     """A saved study with the user's edits. Cheap while its files and options stay the same."""
-    reading = read_saved(saved)
+    uncut = open_uncut(saved)
 
     def make() -> Study:
-        study = edited(saved, reading)
+        study = edited(saved, uncut)
         migrate_runs(saved, study)
         _migrate_undo(saved)
         return study
 
-    return _kept(_studies, saved, (reading, saved.name, *map(saved.read, EDIT_DOCUMENTS)), make)
+    return _kept(_studies, saved, uncut, make)
 
 
 def remove_study(saved: SavedStudy) -> None:

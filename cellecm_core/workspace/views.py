@@ -10,7 +10,7 @@ from cellecm_core.analyses import registry
 from cellecm_core.analyses.declaration import Analysis
 from cellecm_core.engine.settings import Settings
 from cellecm_core.study import Study
-from cellecm_core.workspace.runs import Run
+from cellecm_core.workspace.runs import COHORT_FILTERS, Run
 from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import (
     CODED,
@@ -90,6 +90,8 @@ def remove_view(saved: SavedStudy, view: View) -> None:
 def restore_run(saved: SavedStudy, run: Run, page: str) -> None:
     """Puts a run's settings and filter in use."""
     now = current_view(saved, "", page)
-    filtered = {"design.where": list(run.cohort_choices.where)}
+    filtered = {
+        f"design.{name}": list(getattr(run.cohort_choices, name)) for name in COHORT_FILTERS
+    }
     settings = now.settings | to_jsonable_python(run.settings.by_id()) | filtered
     restore_view(saved, replace(now, settings=settings))
