@@ -7,6 +7,7 @@ from cellecm_core.ui.frame import apply_style, explained_errors, page_path, stud
 from cellecm_core.ui.gate import Gate, announce
 from cellecm_core.ui.job_panel import jobs_panel
 from cellecm_core.ui.login import admitted
+from cellecm_core.ui.preload import preloading_paused
 from cellecm_core.ui.session import begin_page
 from cellecm_core.ui.windows import WINDOW_ROUTE
 
@@ -17,6 +18,7 @@ PAGES = (
 )
 
 
+@preloading_paused()
 def main() -> None:
     apply_style()
     pages = [st.Page(page_path(name), title=name.title()) for name in PAGES]

@@ -93,7 +93,7 @@ class Bench:
     def released(self, *words):
         """The same command of release 0.1.0, cold. Its first call of a kernel compiles it."""
         with self.cold():
-            return self.command(*words, source=_released_source())
+            return self.command(*words, source=released_source())
 
     def peer(self, script, *arguments):
         """Runs a script of `peers/` in the peers' own environment; its last line is JSON."""
@@ -125,7 +125,7 @@ def run_process(words, folder=ROOT):
         return Usage(elapsed, peak / 1e9, output.read())
 
 
-def _released_source():
+def released_source():
     """Kept between runs, with its compiled kernels. It uses this environment's libraries."""
     folder = Path(platformdirs.user_cache_dir("cellecm-benchmarks"), RELEASED)
     if not folder.exists():

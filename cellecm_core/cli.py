@@ -1,6 +1,8 @@
 """The `cellecm` command: one for each analysis that declares it, and those in `commands`."""
 
 import argparse
+import codecs
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,6 +24,7 @@ _OTHERS = {
     "pack": "Pack a saved study with its files, results and models into one file.",
     "unpack": "Add a packed study to your workspace.",
     "serve": "Serve the dashboard to a lab, with a login and a data root.",
+    "prepare": "Compile ahead, so that no page is slow on its first visit.",
 }
 
 
@@ -45,6 +48,9 @@ def build_parser(chosen: str = "") -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        codecs.register_error("cellecm", _plain_letters)
+        sys.stdout.reconfigure(errors="cellecm")
     words = list(sys.argv[1:] if argv is None else argv)
     if not words or (words[0].startswith("--") and words[0] not in ("--help", "--version")):
         words.insert(0, "dashboard")
@@ -60,6 +66,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _plain_letters(error: Any) -> tuple[str, int]:
+    """Windows writes redirected output in the system's code page, which may lack even µ."""
+    lacking = error.object[error.start : error.end].translate(str.maketrans("µ²×–−", "u2x--"))
+    return lacking.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def _command(name: str) -> Any:

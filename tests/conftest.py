@@ -32,6 +32,7 @@ def pytest_runtest_makereport():
 def _never_the_real_workspace(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CELLECM_HOME", str(tmp_path_factory.mktemp("home")))
+        patch.setenv("CELLECM_PREPARE", "0")
         yield
 
 

@@ -2,6 +2,7 @@
 
 import os
 
+from cellecm_core.commands.prepare import prepare_in_background
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.places import app_folder, home_folder
 from cellecm_core.workspace.lab import LOOPBACK
@@ -14,6 +15,7 @@ def run_dashboard(options: dict[str, object]) -> None:
             f"The dashboard keeps your studies in {home}, which cannot be written to. Set "
             "CELLECM_HOME to a folder of your own."
         )
+    prepare_in_background()
     from streamlit import net_util
     from streamlit.web import cli
 

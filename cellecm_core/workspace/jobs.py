@@ -113,7 +113,7 @@ class Job:
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
-                    start_new_session=True,
+                    **_apart_from_the_console(),
                 )
             write_json(self.folder / PROCESS, {"pid": process.pid, "born": process.create_time()})
 
@@ -147,3 +147,11 @@ def active_jobs(workspace: Workspace) -> list[tuple[Job, Request]]:
     jobs = (Job(folder) for folder in workspace.root.glob("studies/*/jobs/*"))
     active = [(job, own) for job in jobs if job.state() == "running" and (own := job.request())]
     return sorted(active, key=lambda pair: pair[1].started)
+
+
+def _apart_from_the_console() -> dict[str, Any]:
+    """So that neither Ctrl+C nor closing the dashboard's window ends a job."""
+    if sys.platform == "win32":
+        # Not DETACHED_PROCESS: a venv's python.exe would then open a window for the real one.
+        return {"creationflags": subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP}
+    return {"start_new_session": True}

@@ -57,7 +57,7 @@ def serving(
     server = subprocess.Popen(
         [*command, *(words or ["--no-browser"]), "--port", str(port)],
         cwd=cwd,
-        env={**os.environ, "CELLECM_HOME": str(home)},
+        env={"CELLECM_PREPARE": "0", **os.environ, "CELLECM_HOME": str(home)},
         stdout=printed or subprocess.DEVNULL,
     )
     address = f"http://127.0.0.1:{port}"
