@@ -57,6 +57,8 @@ def _work_through_demos() -> None:
     """Running the analyses compiles just what they call, and leaves their results in the cache."""
     from cellecm_core.analyses import registry
     from cellecm_core.analyses.recovery.recover import recover_regions
+    from cellecm_core.analyses.survival.settings import WindowSettings
+    from cellecm_core.analyses.survival.tissue_figures import roi_windows
     from cellecm_core.simulate.catalogue import simulate_study
     from cellecm_core.workspace.demos import DEMOS, demo_files
     from cellecm_core.workspace.results import ready_result
@@ -68,6 +70,8 @@ def _work_through_demos() -> None:
         for analysis in registry.analyses():
             with suppress(InputError):  # It needs something that this demo lacks.
                 ready_result(None, analysis, study, analysis.settings_type())
+    windows = roi_windows(study, WindowSettings(), study.rois[0])
+    windows.graphs.batch([0])  # As the Survival page draws it.
     recover_regions(simulate_study("four-regions"))
 
 

@@ -23,6 +23,7 @@ from tests.io.zarr_stores import (
     circles,
     fine_labels,
     picture,
+    placed,
     write_spatialdata,
 )
 
@@ -51,7 +52,7 @@ def test_a_store_opens_with_its_cells_on_the_image(tmp_path, make):
         assert np.array_equal(study.masks["lung"].read(["mask"])[0], mask())
 
 
-def test_turned_polygons_are_cells_where_a_table_says_so(tmp_path):
+def test_turned_polygons_are_cells_if_a_table_says_so_and_else_regions(tmp_path):
     from geopandas import GeoDataFrame
     from spatialdata.models import ShapesModel
     from spatialdata.transformations import Affine
@@ -61,8 +62,15 @@ def test_turned_polygons_are_cells_where_a_table_says_so(tmp_path):
     turn = Affine([[0, -1, 0], [1, 0, 0], [0, 0, 1]], ("x", "y"), ("x", "y"))
     shapes = GeoDataFrame(geometry=outlines, index=[cell[0] for cell in CELLS])
     shapes = ShapesModel.parse(shapes, transformations={"global": turn})
-    write_spatialdata(tmp_path / "a.zarr", scan=picture(), cells=shapes, table=annotating("cells"))
-    assert_cells(answered(tmp_path, IN_MICRONS), "a")
+    # Pixels 10 to 29 of rows 20 to 29, around the cell 40 alone.
+    drawn = GeoDataFrame({"class": ["Tumour"]}, geometry=[shapely.box(2.5, 5, 7.5, 7.5)])
+    drawn = ShapesModel.parse(drawn, **placed(2, (100, -40)))
+    elements = {"cells": shapes, "drawn": drawn, "table": annotating("cells")}
+    write_spatialdata(tmp_path / "a.zarr", scan=picture(), **elements)
+    assert_cells(study := answered(tmp_path, IN_MICRONS), "a")
+    (region,) = study.regions["a"]
+    assert region.kind == "Tumour"
+    assert region.outline.shape.bounds == pytest.approx((4.75, 9.75, 14.75, 14.75))
 
 
 def test_each_coordinate_system_is_an_roi_that_a_sheet_can_name(tmp_path):
