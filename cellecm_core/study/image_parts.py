@@ -1,7 +1,8 @@
 """An image without the pixels that regions leave out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -21,10 +22,22 @@ class MaskedImage(RoiImage):
         return self.read_rows(channels, 0, self.shape[0])
 
     def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        kept = self.kept_px.grid(np.arange(self.shape[1]), np.arange(self.shape[0])[start:stop])
+        read = partial(self.whole.read_rows, channels, start, stop)
+        return self._masked(read, channels, slice(start, stop), slice(None))
+
+    def read_window(
+        self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
+    ) -> np.ndarray:
+        read = partial(self.whole.read_window, channels, rows, columns)
+        return self._masked(read, channels, rows, columns)
+
+    def _masked(
+        self, read: Callable[[], np.ndarray], channels: Sequence[str], rows: slice, columns: slice
+    ) -> np.ndarray:
+        kept = self.kept_px.grid(np.arange(self.shape[1])[columns], np.arange(self.shape[0])[rows])
         if not kept.any():
             return np.full((len(channels), *kept.shape), np.nan, np.float32)
-        pixels = self.whole.read_rows(channels, start, stop)
+        pixels = read()
         return pixels if kept.all() else np.where(kept, pixels, np.float32(np.nan))
 
     def digest(self, channels: Sequence[str]) -> str:

@@ -16,9 +16,10 @@ from cellecm_core.graph.clusters import cluster_patches, ecm_clusters
 from cellecm_core.graph.patches import Lattice, ecm_patches
 from cellecm_core.graph.settings import ClusterSettings, PatchSettings, Scaling
 from cellecm_core.graph.tiles import area_um2, is_slide, sampled_tiles, tiles_of
+from cellecm_core.io.cores import CroppedImage
 from cellecm_core.study import RoiImage, Study, reads
 from cellecm_core.study.batches import staining_units
-from cellecm_core.study.image_parts import CroppedImage, analysed_image
+from cellecm_core.study.image_parts import analysed_image
 
 PATCH_SIZES_UM = (3.0, 5.0, 10.0, 15.0)
 CLUSTER_COUNTS = (2, 3, 4, 5, 6, 7, 8)
@@ -110,7 +111,7 @@ def _parts(study: Study, roi: str, count: int, seed: int) -> dict[str, RoiImage]
         corners_px = np.array(tile.within(bounds_um)) / study.pixel_size_um(roi)
         left, top, right, bottom = np.rint(corners_px + 0.5).astype(int).tolist()
         shape = bottom - top, right - left
-        parts[f"{roi} {tile}"] = CroppedImage(image.channels, shape, image, (top, left))
+        parts[f"{roi} {tile}"] = CroppedImage(image.channels, shape, (), image, (left, top))
     return parts
 
 
