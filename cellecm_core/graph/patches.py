@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.shelf import Shelf, put_away
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.fibres import local_alignments
-from cellecm_core.graph.pixels import block_sums, without_hot_pixels
+from cellecm_core.graph.pixels import block_sums, hot_pixels, without_hot_pixels
 from cellecm_core.graph.settings import PatchSettings
 from cellecm_core.graph.tiles import check_size, is_slide
 from cellecm_core.study import RoiImage, Study, reads
@@ -104,17 +104,30 @@ class Patches:
         return self.lattices[roi].only_kept(self.means[roi])
 
 
-def block_means(plane: np.ndarray, side_px: int) -> np.ndarray:
-    """Mean of each square block of a 2-D image, over those of its pixels that are finite."""
+def block_means(plane: np.ndarray, side_px: int, *, clean: bool = False) -> np.ndarray:
+    """Mean of each square block of a 2-D image, over those of its pixels that are finite.
+
+    clean: each hot pixel counts as its brightest neighbour.
+    """
     sums = block_sums(plane, side_px)
-    if np.isfinite(sums).all():
-        heights, widths = (np.bincount(np.arange(length) // side_px) for length in plane.shape)
-        counts = np.outer(heights, widths)
-    else:
+    if not np.isfinite(sums).all():
+        plane = without_hot_pixels(plane) if clean else plane
         measured = np.isfinite(plane)
         sums = block_sums(np.where(measured, plane, 0), side_px)
-        counts = np.maximum(block_sums(measured, side_px), 1)
-    return (sums / counts).astype(np.float32)
+        return (sums / np.maximum(block_sums(measured, side_px), 1)).astype(np.float32)
+    if clean:  # Mending the sums spares a copy of the image.
+        places, levels = hot_pixels(plane)
+        rows, columns = np.divmod(np.array(places, int), plane.shape[1])
+        np.add.at(
+            sums, (rows // side_px, columns // side_px), np.array(levels) - plane[rows, columns]
+        )
+    return (sums / _block_pixels(plane.shape, side_px)).astype(np.float32)
+
+
+@lru_cache(maxsize=2)
+def _block_pixels(shape: tuple[int, int], side_px: int) -> np.ndarray:
+    heights, widths = (np.bincount(np.arange(length) // side_px) for length in shape)
+    return np.outer(heights, widths).astype(np.float32)
 
 
 def channel_block_means(
@@ -131,7 +144,7 @@ def channel_block_means(
         if not clean:
             return block_means(plane, side_px)
         stripes = (plane[top : top + stripe_px] for top in range(0, len(plane), stripe_px))
-        return np.vstack([block_means(without_hot_pixels(stripe), side_px) for stripe in stripes])
+        return np.vstack([block_means(stripe, side_px, clean=True) for stripe in stripes])
 
     rows, columns = image.shape
     if len(channels) * rows * columns <= BAND_PIXELS:

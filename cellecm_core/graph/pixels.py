@@ -12,31 +12,36 @@ _HOT_MARGIN = 2
 
 
 def without_hot_pixels(plane: np.ndarray) -> np.ndarray:
-    """A 2-D image in which each hot pixel has the value of its brightest neighbour.
+    """A 2-D image in which each hot pixel has the value of its brightest neighbour."""
+    places, levels = hot_pixels(plane)
+    if not places:
+        return plane
+    cleaned = _compilable(plane).copy()
+    cleaned.flat[places] = levels
+    return cleaned
+
+
+def hot_pixels(plane: np.ndarray) -> tuple[list[int], list[float]]:
+    """The flat index of each hot pixel of a 2-D image, and the value of its brightest neighbour.
 
     The margin follows the image's own signal, so it is the same under any gain or offset, and the
     single counts of a sparse channel stay.
     """
     if min(plane.shape) < 3:
-        return plane
+        return [], []
     pixels, stride = _compilable(plane), math.ceil(math.sqrt(plane.size / _SAMPLED_PIXELS))
     for step in (stride, math.ceil(stride / 4)):
         sample = np.empty([math.ceil(length / step) for length in plane.shape])
         _supported_values(pixels, step, sample)
         values = np.sort(sample[np.isfinite(sample)])
         if not len(values):
-            return plane
+            return [], []
         signal = values[np.searchsorted(values, values[0], "right") :]
         if len(signal) >= _ENOUGH_SIGNAL:
             break
     floor = values[len(values) // 50]
     margin = _HOT_MARGIN * (signal[int(0.99 * len(signal))] - floor) if len(signal) else 0.0
-    places, levels = _hot_pixels(pixels, floor + margin, margin)
-    if not places:
-        return plane
-    cleaned = pixels.copy()
-    cleaned.flat[places] = levels
-    return cleaned
+    return _hot_pixels(pixels, floor + margin, margin)
 
 
 def block_sums(plane: np.ndarray, side_px: int) -> np.ndarray:

@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 
 from cellecm_core import ecm_clusters, load_study
 from cellecm_core.graph.clusters import corrected_means
+from cellecm_core.graph.patches import block_means
 from cellecm_core.graph.pixels import without_hot_pixels
 from cellecm_core.simulate.staining import FAULTS, VIGNETTING, faulty_lung, restained
 from tests.graph.test_clusters import stripes
@@ -85,6 +86,7 @@ def test_only_hot_pixels_are_removed(dtype):
     cleaned = without_hot_pixels(hot)
     assert np.argwhere(cleaned != hot).tolist() == [[0, 0], [120, 77]]
     assert cleaned[120, 77] == np.delete(sparse[119:122, 76:79], 4).max() and hot[0, 0] == 900
+    assert (block_means(hot, 7, clean=True) == block_means(cleaned, 7)).all()
 
 
 def test_dimming_half_of_breast_mibi_changes_few_labels(real_data):
