@@ -183,7 +183,9 @@ def _file_sets(findings: Findings) -> None:
     options = saved_options(session.saved_study())
     for name, title in _SETS.items():
         offered, chosen = findings.choices.get(name, []), getattr(options, name)
-        if len(offered) > 1 + (name == "mask_set") or chosen:
+        # A store's one set of labels may as well outline the tissue, so "none" is a real choice.
+        is_lone = name == "mask_set" and not any(one.startswith("labels/") for one in offered)
+        if len(offered) > 1 + is_lone or chosen:
             st.selectbox(
                 title,
                 list(dict.fromkeys(["", *offered, chosen])),

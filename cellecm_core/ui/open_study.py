@@ -10,6 +10,7 @@ from cellecm_core.engine.errors import InputError, counted
 from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.layout import find_layout
 from cellecm_core.io.options import ImportOptions
+from cellecm_core.study.names import image_stem
 from cellecm_core.ui import session
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import studies
@@ -133,7 +134,7 @@ def _typed() -> SavedStudy:
     if source.suffix.lower() == ".zip":
         with source.open("rb") as archive:
             return _for_review(studies.upload_study(space, [(source.name, archive)]))
-    name = source.name if source.is_dir() else Path(source.stem).stem
+    name = image_stem(source.name) if source.is_dir() else Path(source.stem).stem
     return _for_review(studies.link_study(space, source, name, ImportOptions()))
 
 
