@@ -36,7 +36,7 @@ class Marks:
 class Links:
     """Edges that share a legend entry, as (edge, 2) node pairs. `on_top` draws them over nodes.
 
-    values: columns for the view's table, with a number for each edge.
+    values: columns for the view's table, with a value for each edge.
     """
 
     name: str

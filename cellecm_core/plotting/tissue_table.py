@@ -40,7 +40,7 @@ def _tables(panel: Panel, window: Bounds | None, hidden: Collection[str]) -> Ite
             # A layer without a name may only repeat the nodes of others, to stress them.
             nodes = marks.nodes[inside[marks.nodes] & (bool(marks.name) | ~named[marks.nodes])]
             details = {name: _at(values, nodes) for name, values in shown.details.items()}
-            mark = "cell" if marks.shape == "circle" else "tile"
+            mark = "dot" if marks.shape == "circle" else "tile"
             yield pd.DataFrame(details | _ends(shown, nodes) | {"layer": marks.name, "mark": mark})
     for layer in links:
         if layer.name not in hidden:

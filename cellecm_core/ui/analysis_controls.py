@@ -7,8 +7,7 @@ import streamlit as st
 from cellecm_core.analyses.features.comparison import Comparison
 from cellecm_core.analyses.features.legends import contrast_name
 from cellecm_core.analyses.features.units import Contrast
-from cellecm_core.analyses.graphs.figures import graph_view
-from cellecm_core.graph.roi_graphs import RoiGraphs
+from cellecm_core.analyses.graphs.tissue import graph_on_tissue
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.style import Style
@@ -79,5 +78,4 @@ def graph_meanwhile(study: Study, settings: GraphSettings) -> None:
     """The picture that a page opens on until its job has run."""
     with st.container(horizontal=True):
         (roi,) = roi_picker(study, second=False)
-    graph = RoiGraphs.of(study, settings).graph(roi)
-    show(lambda style: graph_view([graph], style), "graph-meanwhile")
+    show(lambda style: graph_on_tissue(style, [roi], settings), "graph-meanwhile")

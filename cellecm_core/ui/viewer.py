@@ -1,5 +1,6 @@
 """The tissue viewer as a Streamlit component. It stays mounted, so zoom survives a rerun."""
 
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
@@ -9,24 +10,7 @@ import streamlit as st
 
 from cellecm_core.plotting.assets import tissue_script, web_text
 from cellecm_core.plotting.tissue import TissueView
-from cellecm_core.plotting.tissue_payload import view_payload
-from cellecm_core.ui.windows import WINDOW_PATH, offer
-
-_MOUNT = f"""
-export default function ({{ data, parentElement, setTriggerValue }}) {{
-  const viewer = (parentElement.viewer ??= new TissueViewer(parentElement, data.key));
-  (window.cellecmViewers ??= new Map()).set(data.key, viewer);
-  viewer.ask = async (question, signal) => {{
-    const body = JSON.stringify({{ ...question, token: data.token }});
-    const request = {{ method: "POST", body, signal }};
-    const answer = await fetch("{WINDOW_PATH}", request).catch(() => null);
-    if (answer?.ok) return answer.json();
-    throw new Error(answer?.status === 422 ? await answer.text() : "Reload the page for detail.");
-  }};
-  const send = (value) => setTriggerValue("event", value);
-  viewer.update(data).then(() => extendViewer(viewer, data.extension, send));
-}}
-"""
+from cellecm_core.ui.windows import WINDOW_PATH, offer, whole_payload
 
 
 @dataclass(frozen=True)
@@ -46,7 +30,8 @@ _PLAIN = Extension("function extendViewer() {}", "", {}, lambda value: None)
 
 @cache
 def _sources(script: str, css: str) -> dict[str, Any]:
-    return {"js": f"{tissue_script()}\n{script}{_MOUNT}", "css": web_text("tissue.css") + css}
+    code = "\n".join([tissue_script(), script, web_text("tissue_mount.js")])
+    return {"js": code, "css": web_text("tissue.css") + css}
 
 
 def tissue_viewer(
@@ -61,11 +46,13 @@ def tissue_viewer(
     own, name = extension or _PLAIN, "tissue_tool" if extension else "tissue_viewer"
     data = {
         **st.session_state.get(f"look-{key}", {}),
-        "panels": view_payload(view),
-        "token": offer(view, key),
+        **whole_payload(view),
+        "source": {"path": WINDOW_PATH, "token": offer(view, key)},
         "extension": own.data,
-        "keepsFrames": False,
     }
+    if any(panel.is_slide for panel in view.panels):
+        # Its pictures are megabytes that seldom change, while any run may change its windows.
+        data |= {"panels": None, "run": uuid.uuid4().hex}
     st.components.v2.component(name, **_sources(own.script, own.css))(
         key=key,
         data=data | {"key": key, "synthetic": synthetic, "height": height},

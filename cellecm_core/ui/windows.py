@@ -8,17 +8,18 @@ from typing import Annotated, Any, Literal
 from weakref import WeakValueDictionary
 
 import streamlit as st
-from pydantic import BaseModel, Field, FiniteFloat, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, field_validator
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
+from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.errors import InputError
 from cellecm_core.graph.tiles import Bounds
 from cellecm_core.plotting.pictures import Sight
 from cellecm_core.plotting.tissue import TissueView
-from cellecm_core.plotting.tissue_payload import part_payload, sharp_payload
+from cellecm_core.plotting.tissue_payload import part_payload, sharp_payload, view_payload
 from cellecm_core.ui import session
 from cellecm_core.ui.gate import user_of
 from cellecm_core.ui.login import signed_in_user
@@ -26,6 +27,7 @@ from cellecm_core.ui.login import signed_in_user
 WINDOW_PATH = "/tissue-window"
 # The pictures are compressed already; the second header keeps the server from trying again.
 _HEADERS = {"Cache-Control": "no-store", "Content-Encoding": "identity"}
+_Um = Annotated[float, Field(gt=-1e12, lt=1e12)]
 
 
 @dataclass(eq=False)
@@ -41,12 +43,12 @@ class _Offer:
 
 class _Question(BaseModel):
     token: str
-    kind: Literal["part", "sharp"]
-    panel: Annotated[int, Field(ge=0)]
-    window: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
-    px_per_um: Annotated[float, Field(gt=1e-9, lt=1e9)]
-    density: Annotated[float, Field(gt=0.01, lt=100)]
-    hidden: list[str]
+    kind: Literal["whole", "part", "sharp"]
+    panel: Annotated[int, Field(ge=0)] = 0
+    window: tuple[_Um, _Um, _Um, _Um] = (0, 0, 1, 1)
+    px_per_um: Annotated[float, Field(gt=1e-9, lt=1e9)] = 1
+    density: Annotated[float, Field(gt=0.01, lt=100)] = 1
+    hidden: tuple[str, ...] = ()
 
     @field_validator("window")
     @classmethod
@@ -71,11 +73,18 @@ def offer(view: TissueView, key: str) -> str:
     return token
 
 
+def whole_payload(view: TissueView) -> dict[str, Any]:
+    panels = view_payload(view)
+    return {"panels": panels, "digest": digest_of(panels)}
+
+
 def _answer(own: _Offer, asked: _Question) -> Response:
     own.check_access()
     panel = own.view.panels[asked.panel]
     content: Any
-    if asked.kind == "part":
+    if asked.kind == "whole":
+        content = whole_payload(own.view)
+    elif asked.kind == "part":
         content = part_payload(panel, asked.window, asked.hidden)
     else:
         content = sharp_payload(panel, Sight(asked.window, asked.px_per_um, asked.density))

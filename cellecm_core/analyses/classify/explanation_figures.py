@@ -36,12 +36,16 @@ def explanation_panel(
         usual = result.usual_attributions[result.target.rois.index(graph.roi)]
         values = discounted(values, usual[edge_type_codes(graph.label, graph.pairs())])
     top = np.argsort(-np.abs(values))[: max(1, round(top_share * len(values)))]
+    names = np.array([style.name(label) for label in graph.labels], object)
+
+    def layer(name: str, colour: str, edges: np.ndarray) -> Links:
+        first, second = names[graph.label[pairs[edges]]].T
+        columns = {"label": first, "to_label": second, "attribution": values[edges]}
+        return Links(name, colour, pairs[edges], 2.6, 0.95, on_top=True, values=columns)
+
     links = [
-        Links(name, colour, pairs[top[sign * values[top] > 0]], 2.6, 0.95, on_top=True)
-        for name, colour, sign in (
-            ("Against the answer", AGAINST_COLOUR, -1),
-            ("For the answer", FOR_COLOUR, 1),
-        )
+        layer("Against the answer", AGAINST_COLOUR, top[values[top] < 0]),
+        layer("For the answer", FOR_COLOUR, top[values[top] > 0]),
     ]
     faded = label_marks(graph, style, opacity=0.3)
     touched = np.bincount(pairs[top].ravel(), minlength=graph.n_nodes) > 0

@@ -12,7 +12,14 @@ from cellecm_core.plotting.chart import Chart, new_figure
 from cellecm_core.plotting.composite import composite
 from cellecm_core.plotting.crowds import MOST_LABELS, drawn_note, stack_shares, with_rare_pooled
 from cellecm_core.plotting.style import Style, condition_name, plotly_text
-from cellecm_core.plotting.tissue import CELL_RADIUS_UM, Marks, Panel, TissueView, roi_title
+from cellecm_core.plotting.tissue import (
+    CELL_RADIUS_UM,
+    Marks,
+    Panel,
+    TissueView,
+    cell_ids,
+    roi_title,
+)
 from cellecm_core.study import Study
 
 _ALL = "All"
@@ -47,9 +54,8 @@ def cell_panel(
         for code in np.unique(codes)
     ]
     xy, bounds = study.cell_xy_um(roi), study.bounds_um(roi)
-    return Panel(
-        roi_title(roi, style), bounds, xy, marks, (), picture, details or {}, style.roi(roi)
-    )
+    layers = xy, marks, (), picture, details or {}
+    return Panel(roi_title(roi, style), bounds, *layers, style.roi(roi), cell_ids(style, roi))
 
 
 def cells_view(style: Style, roi: str, channels: Sequence[str]) -> TissueView:

@@ -1,59 +1,21 @@
 """Figures of the graph itself: on the tissue, its clusters and its statistics."""
 
-from collections.abc import Collection, Sequence
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from cellecm_core.analyses.graphs.tissue import graph_on_tissue
 from cellecm_core.engine.errors import counted
-from cellecm_core.graph.build import clusters_if_any, roi_graph
+from cellecm_core.graph.build import clusters_if_any
 from cellecm_core.graph.clusters import EcmClusters
-from cellecm_core.graph.model import EDGE_KINDS, RoiGraph
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.graph.statistics import LENGTH_BIN_UM, GraphStatistics, graph_statistics
 from cellecm_core.plotting.chart import SEQUENTIAL, Chart, new_figure
-from cellecm_core.plotting.composite import Picture
 from cellecm_core.plotting.style import ACCENT, EDGE_COLOURS, EDGE_NAMES, Style, plotly_text
 from cellecm_core.plotting.tissue import (
     TissueView,
     example_rois,
-    graph_panel,
-    kind_links,
-    label_marks,
 )
-
-# The four views of the paper's figure 5, as sets of layers.
-VIEWS = {
-    "Joint": ("cells", "ecm", *EDGE_KINDS),
-    "Cell": ("cells", "cell-cell"),
-    "ECM": ("ecm", "ecm-ecm"),
-    "Cell-ECM": ("cells", "ecm", "cell-ecm"),
-}
-
-
-def graph_view(
-    graphs: Sequence[RoiGraph],
-    style: Style,
-    layers: Collection[str] = VIEWS["Joint"],
-    pictures: Sequence[Picture | None] = (),
-) -> TissueView:
-    panels = []
-    for graph, picture in zip(graphs, pictures or [None] * len(graphs), strict=True):
-        marks = label_marks(graph, style, cells="cells" in layers, ecm="ecm" in layers)
-        links = kind_links(graph, [kind for kind in EDGE_KINDS if kind in layers])
-        details = {
-            f"{EDGE_NAMES[kind]} edges": graph.degrees([kind])
-            for kind in EDGE_KINDS
-            if len(graph.edges[kind])
-        }
-        panels.append(graph_panel(graph, style, marks, links, picture, details))
-    return TissueView(
-        "The graph on the tissue",
-        f"Circles are cells; {'tiles and triangles are ECM nodes; ' * style.study.has_ecm}lines "
-        "join neighbours.",
-        panels,
-    )
 
 
 def cluster_heatmap(clusters: EcmClusters, style: Style) -> Chart:
@@ -150,9 +112,8 @@ def roi_statistics_table(statistics: GraphStatistics, style: Style) -> Chart:
 def graph_figures(settings: GraphSettings, style: Style) -> list[Chart | TissueView]:
     study = style.study
     clusters, statistics = clusters_if_any(study, settings), graph_statistics(study, settings)
-    graphs = [roi_graph(study, roi, clusters, settings) for roi in example_rois(style)]
     return [
-        graph_view(graphs, style),
+        graph_on_tissue(style, example_rois(style), settings),
         *([cluster_heatmap(clusters, style)] if clusters else []),
         degree_chart(statistics),
         length_chart(statistics),

@@ -12,9 +12,10 @@ from cellecm_core.analyses.matrix.boundaries import PARALLEL_DEG, PERPENDICULAR_
 from cellecm_core.analyses.matrix.fibres import NO_FIBRE, Fibres
 from cellecm_core.analyses.matrix.profiles import BANDS_INSIDE, BANDS_OUTSIDE, band_of
 from cellecm_core.graph.clusters import EcmClusters
-from cellecm_core.plotting.composite import Picture, composite, data_url
+from cellecm_core.plotting.composite import composite
+from cellecm_core.plotting.pictures import Picture, data_url
 from cellecm_core.plotting.style import GREY, Style
-from cellecm_core.plotting.tissue import Links, Marks, Panel, TissueView, roi_title
+from cellecm_core.plotting.tissue import Links, Marks, Panel, TissueView, cell_ids, roi_title
 
 # Once round the colour wheel in 180°.
 ANGLE_COLOURS = ("#e8402a", "#ffd84d", "#5cf0c8", "#2f9fe0", "#6a3df0", "#b0307f")
@@ -194,7 +195,8 @@ def band_view(
             "Cell type": np.array(study.cell_types, object)[codes],
             "Distance (µm)": distances.cells_um[study.cell_rows(roi)].round(1),
         }
-        panels.append(drawing.panel(_remark(distances, roi), details))
+        panel = drawing.panel(_remark(distances, roi), details)
+        panels.append(replace(panel, cell_ids=cell_ids(style, roi)))
     return TissueView(
         f"Distance to {'the nearest ' * distances.to_nearest}{name}",
         f"Each band is {band_um:g} µm wide, and they fade with distance.",

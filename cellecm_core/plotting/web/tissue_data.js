@@ -14,7 +14,8 @@ async function decodePicture(picture, previous) {
   if (!picture) return null;
   // A pin may come from someone else's packed study, and must not make the browser fetch anything.
   if (!picture.url.startsWith("data:image/")) throw new Error("A tissue picture must be embedded.");
-  const image = previous?.url === picture.url ? previous.image : Object.assign(new Image(), { src: picture.url });
+  if (previous?.url === picture.url) return { ...picture, image: previous.image };
+  const image = Object.assign(new Image(), { src: picture.url });
   await image.decode();
   return { ...picture, image };
 }

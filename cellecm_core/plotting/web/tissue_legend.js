@@ -1,7 +1,7 @@
 // The viewer's legend, whose entries hide and show their layers.
 
 // Past this many entries it takes two columns and a box to find one.
-const LONG_LEGEND = 24;
+const LONG_LEGEND = 30;
 
 class TissueLegend {
   constructor(viewer) {
@@ -17,7 +17,7 @@ class TissueLegend {
   }
 
   found() {
-    const wanted = this.entries.length > LONG_LEGEND ? this.finder.value.trim().toLowerCase() : "";
+    const wanted = this.isLong ? this.finder.value.trim().toLowerCase() : "";
     return this.entries.filter(({ name }) => name.toLowerCase().includes(wanted));
   }
 
@@ -28,9 +28,10 @@ class TissueLegend {
 
   // The buttons are kept, so that the list stays scrolled and keeps the keyboard's focus.
   show(entries) {
-    this.entries = entries;
+    // Outlines come and go with the zoom, which must not change the layout.
+    Object.assign(this, { entries, isLong: entries.filter(({ shape }) => shape !== "outline").length > LONG_LEGEND });
     const found = this.found(), { hidden } = this.viewer;
-    this.root.classList.toggle("long", entries.length > LONG_LEGEND);
+    this.root.classList.toggle("long", this.isLong);
     while (this.list.children.length > found.length) this.list.lastChild.remove();
     while (this.list.children.length < found.length)
       element(this.list, "button").append(document.createElement("i"), document.createElement("span"));

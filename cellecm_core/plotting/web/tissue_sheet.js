@@ -35,7 +35,10 @@ function seenSize({ panel, view, width, height }) {
 
 function drawSymbol(pen, { colour, shape }, x, y) {
   if (shape === "line") box(pen, x - 6, y - 1.5, 12, 3, colour);
-  else if (shape === "outline") {
+  else if (shape === "channel") {
+    box(pen, x - 6, y - 6, 12, 12, "#000");
+    for (const from of [-4, -2, 0]) box(pen, x + from, y - 6, 6 - from, 12, colour, from ? 0.4 : 1);
+  } else if (shape === "outline") {
     box(pen, x - 6, y - 6, 12, 12, "#000");
     pen.shapes(1, (path) => traceShape(pen, path, "circle", x, y, 4), { stroke: colour });
   } else pen.shapes(1, (path) => traceShape(pen, path, shape, x, y, 6), { fill: colour });
