@@ -117,6 +117,17 @@ def settle(tab):
     assert not tab.get_by_test_id("stException").all_inner_texts()
 
 
+def wait_until_sharp(tab):
+    """Until every tissue on the page has been drawn with all that its zoom calls for."""
+    tab.wait_for_function(
+        """() => {
+          const viewers = [...(window.cellecmViewers?.values() ?? [])];
+          const shown = viewers.flatMap((one) => (one.root.isConnected ? one.canvases : []));
+          return shown.length && shown.every(({ canvas }) => canvas.ariaBusy === "false");
+        }"""
+    )
+
+
 def go_to(tab, page_title):
     tab.get_by_test_id("stTopNavLink").filter(has_text=page_title).first.click()
     settle(tab)
