@@ -10,6 +10,7 @@ from cellecm_core.ui.frame import heading, undo_buttons
 from cellecm_core.ui.gallery import overview
 from cellecm_core.ui.import_review import bullets, ecm_picker, import_review
 from cellecm_core.ui.open_study import UNREVIEWED, study_opener
+from cellecm_core.ui.regions_tab import regions_tab
 from cellecm_core.ui.reproduce import reproduce_reading
 from cellecm_core.ui.sample_editor import samples_tab
 from cellecm_core.ui.staining_tab import staining_tab
@@ -36,9 +37,11 @@ if to_review:
 
 # Edits are to the whole study; only the overview and the staining follow the cohort filter.
 study = heading("What did I load, was it read correctly, and is the staining even?", filtered=False)
-names = ["Overview", "Staining", "Cell types", "Samples", "Design", "Files and columns"]
+names = ["Overview", "Staining", "Cell types", "Regions", "Samples", "Design", "Files and columns"]
 tab_key = session.key("data-tab")
-first, staining, types, samples, design, files = st.tabs(names, key=tab_key, on_change="rerun")
+first, staining, types, regions, samples, design, files = st.tabs(
+    names, key=tab_key, on_change="rerun"
+)
 if not files.open:
     with st.sidebar:
         ecm_picker(list(study.channels), study)
@@ -65,6 +68,9 @@ elif staining.open:
 elif types.open:
     with types:
         cell_types_tab(study)
+elif regions.open:
+    with regions:
+        regions_tab(study)
 elif samples.open:
     with samples:
         samples_tab(study)

@@ -79,7 +79,6 @@ class Cores:
     def among(cls, regions: Regions, split: str, findings: Findings) -> Self:
         """Those of the class `split`; TMA cores where that is blank."""
         kinds = sorted({one.kind for own in regions.values() for one in own})
-        findings.choices["rois_from"] = kinds
         kind = "" if split == NO_SPLIT else find_name(split or TMA_CORE, kinds) or ""
         if not kind and split not in ("", NO_SPLIT):
             raise InputProblem(
@@ -87,6 +86,7 @@ class Cores:
                 f"Give --rois-from one of {listing(kinds) or NO_SPLIT}.",
                 {"Keep the images whole": {"rois_from": NO_SPLIT}},
             )
+        findings.core_class = kind
         cores = [Core(slide, one) for slide, own in regions.items() for one in own]
         cores = [core for core in cores if core.region.kind == kind]
         has_several = len({core.slide for core in cores}) > 1

@@ -32,7 +32,7 @@ class Findings:
     problems: these forbid any analysis, but still allow a preview.
     choices: for an import option or a column role, the values that the files offer.
     cell_tables: the files whose rows are the cells.
-    regions: of each slide, as the files have them.
+    regions: of each slide, as the files have them. Those of `core_class` are the ROIs.
     accepted: the findings that the user lets pass.
     decided: each choice that affects results, in words, for the page and the methods.
     """
@@ -43,6 +43,7 @@ class Findings:
     roles: dict[str, str] = field(default_factory=dict)
     choices: dict[str, list[str]] = field(default_factory=dict)
     regions: dict[str, list[Region]] = field(default_factory=dict)
+    core_class: str = ""
     notes: list[str] = field(default_factory=list)
     problems: list[InputError] = field(default_factory=list)
     accepted: tuple[str, ...] = ()

@@ -31,11 +31,14 @@ def coded_report(report: Report, code: NameCoder, study: Study, saved: SavedStud
     names = saved.read(NAMES).values() if saved else ()
     sheet = study.samples.drop(columns=["subject", "pixel_size_um"], errors="ignore")
     values = (value for column in sheet for value in sheet[column] if not _is_number(value))
+    regions = (one for own in study.regions.values() for one in own)
+    kinds = {kind for one in regions for kind in (one.kind, *one.classes)}
     typed = {
         "Title": [report.title] * (report.title != "Report"),
         "Captions": present((pin.caption for pin in (pins_of(saved) if saved else ())), "typed"),
         "Niches and clusters": present((name for own in names for name in own.values()), "typed"),
         "Cell types": present([*study.cell_types, *study.type_groups], "figure"),
+        "Classes of regions": present(kinds, "typed"),
         "Channels": present(study.channels, "figure"),
         "Sample sheet": present([*sheet.columns, *values, *study.choices.where], "figure"),
         "Input check": list(report.notes),

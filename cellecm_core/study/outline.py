@@ -25,7 +25,7 @@ class Outline:
         valid = shapely.make_valid(shapely.force_2d(shape), method="structure")
         parts = shapely.get_parts(shapely.get_parts(valid))
         polygons = parts[shapely.area(parts) > 0].tolist()
-        return cls(shapely.MultiPolygon(polygons).wkb_hex)
+        return cls(shapely.MultiPolygon(polygons).normalize().wkb_hex)
 
     @classmethod
     def around(cls, bounds: Bounds) -> Self:
@@ -102,11 +102,6 @@ class Outline:
         column = np.searchsorted(x, x0 + (y[row] - y0) / (y1 - y0) * (x1 - x0))
         lengths = np.diff(np.sort(row * len(x) + column), prepend=0, append=len(y) * len(x))
         return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths).reshape(len(y), len(x))
-
-    def rings(self) -> list[np.ndarray]:
-        """(point, 2) of each outer line and each hole."""
-        rings = shapely.get_rings(shapely.get_parts(self.shape))
-        return [shapely.get_coordinates(ring) for ring in rings]
 
     @cached_property
     def _edges(self) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import shapely
 from cellecm_core.study.names import natural_key
 from cellecm_core.study.outline import Outline
 
-TMA_CORE, UNCLASSIFIED = "TMA core", "Unclassified"
+TMA_CORE, TISSUE, UNCLASSIFIED = "TMA core", "Tissue", "Unclassified"
 # QuPath ignores a class whose name ends in this.
 IGNORED_MARK = "*"
 

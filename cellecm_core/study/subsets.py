@@ -25,6 +25,7 @@ from cellecm_core.study.regions import (
 if TYPE_CHECKING:
     from cellecm_core.study.model import Study
 
+LEFT_OUT = "Regions left out"
 ALL_LEFT_OUT = "The regions that are left out cover everything, so nothing could be analysed."
 _UM2_PER_MM2 = 1e6
 _SLIVER_UM2 = 1e-3
@@ -97,7 +98,7 @@ def without_left_out(study: "Study") -> "Study":
         f"{counted(len(study.cells) - len(cut.cells), 'cell')}"
     )
     notes = [f"Left out whole by a region: {listing(emptied)}."] * bool(emptied)
-    reading = study.reading | {"Regions left out": said}
+    reading = study.reading | {LEFT_OUT: said}
     return replace(cut, reading=reading, notes=(*study.notes, *notes))
 
 

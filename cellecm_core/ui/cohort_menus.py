@@ -7,7 +7,8 @@ import streamlit as st
 from cellecm_core.engine.errors import InputError, counted, listing
 from cellecm_core.engine.settings import leaves
 from cellecm_core.study import Study
-from cellecm_core.study.choices import DesignSettings
+from cellecm_core.study.choices import REGION_COLUMN, DesignSettings
+from cellecm_core.study.regions import TISSUE, TMA_CORE, UNCLASSIFIED, classes_of
 from cellecm_core.ui import controls, session
 from cellecm_core.ui.text import plain
 from cellecm_core.workspace import edits
@@ -19,26 +20,58 @@ _SIGNS = {"=": "is", "!=": "is not", ">": "is above", "<": "is below"}
 
 def cohort_menus(whole: Study) -> None:
     _forget_lost_columns(whole)
-    where = session.choices().where
+    classes = classes_of(whole.regions)
+    _forget_lost_regions(classes)
+    choices = session.choices()
     try:
-        study = whole.choosing(where=where)
-        kept = f"{len(study.rois):,} of {counted(len(whole.rois), 'ROI')}"
+        study = whole.choosing(**choices.changed())
+        rois = {study.parents.get(roi, roi) for roi in study.rois}
+        kept = f"{len(rois):,} of {counted(len(whole.rois), 'ROI')}"
     except InputError:  # The page says why, under the menu that mends it.
         study, kept = whole, "no ROI"
+    conditions = [*choices.where, *[f"in {listing(choices.region, 3)}"] * bool(choices.region)]
     label = (
-        f"**{plain(' and '.join(where))}**: {kept}"
-        if where
+        f"**{plain(' and '.join(conditions))}**: {kept}"
+        if conditions
         else f"All {counted(len(whole.rois), 'ROI')}"
     )
     with (
         st.popover(label, icon=":material/filter_alt:", key="cohort-menu"),
         st.container(width=440),
     ):
-        _filter(whole, where)
-    _comparison(whole, study)
+        _filter(whole, choices.where)
+        if classes:
+            controls.choices(
+                DesignSettings,
+                "region",
+                classes,
+                label="Only in regions of",
+                placeholder="Everywhere",
+            )
+    _comparison(whole, study, classes)
+
+
+def _forget_lost_regions(classes: list[str]) -> None:
+    choices = session.choices()
+    if lost := [one for one in (*choices.region, *choices.compare_regions) if one not in classes]:
+        region, compared = (
+            [one for one in own if one in classes]
+            for own in (choices.region, choices.compare_regions)
+        )
+        controls.store(
+            DesignSettings, region=region, compare_regions=compared * (len(compared) > 1)
+        )
+        st.toast(
+            plain(f"No region of {listing(lost)} is left, so analyses go without that choice.")
+        )
+    # Comparing regions clears the column, so one that is set was chosen since.
+    if choices.compare_regions and choices.by:
+        controls.store(DesignSettings, compare_regions=[])
 
 
 def _forget_lost_columns(whole: Study) -> None:
+    if session.choices().by == REGION_COLUMN and REGION_COLUMN not in whole.samples:
+        controls.store(DesignSettings, by="")
     choices, names = session.choices(), whole.design.names
     if lost := [one for one in (choices.by, *choices.covariates) if one and one not in names]:
         kept = [name for name in choices.covariates if name in names]
@@ -87,7 +120,23 @@ def _change_filter(saved: SavedStudy, whole: Study, added: str = "", removed: st
         saved.update(SETTINGS, {leaves(DesignSettings)["where"].id: where})
 
 
-def _comparison(whole: Study, study: Study) -> None:
+def _compared_regions(classes: list[str], chosen: tuple[str, ...]) -> None:
+    ids = {name: leaf.id for name, leaf in leaves(DesignSettings).items()}
+
+    def compare(saved: SavedStudy, kinds: list[str]) -> None:
+        if len(kinds) == 1:
+            raise InputError("Comparing regions takes two classes or more. Add one first.")
+        saved.update(SETTINGS, {ids["compare_regions"]: kinds, ids["by"]: ""})
+
+    likely = sorted(classes, key=lambda kind: kind in (TMA_CORE, TISSUE, UNCLASSIFIED))[:2]
+    switch = partial(st.toggle, "Compare regions within each subject")
+    controls.bound(switch, "by-region", bool(chosen), lambda saved, on: compare(saved, likely * on))
+    if chosen:
+        picker = partial(st.multiselect, "Classes, the reference first", classes)
+        controls.bound(picker, "compared-regions", list(chosen), compare)
+
+
+def _comparison(whole: Study, study: Study, classes: list[str]) -> None:
     choices = session.choices()
     design = study.choosing(by=choices.by).design
     label = design.comparison_text() or "No comparison"
@@ -97,20 +146,22 @@ def _comparison(whole: Study, study: Study) -> None:
         st.popover(plain(label), icon=":material/compare_arrows:", key="comparison-menu"),
         st.container(width=340),
     ):
+        if len(classes) > 1:
+            _compared_regions(classes, choices.compare_regions)
         # A number is compared only where it was chosen.
         columns = list(dict.fromkeys([*(design.groupings or [""]), design.by, *design.quantities]))
-        if any(columns):
+        if any(columns) and not choices.compare_regions:
             controls.choice(DesignSettings, "by", columns, format_func=lambda name: name or "None")
         if design.is_trend:
             st.caption(plain(f"{design.by} holds numbers, so each measure is tested for a trend."))
-        elif design.by:
+        elif design.by and not choices.compare_regions:
             controls.bound(
                 partial(st.selectbox, "Reference", design.levels(design.by)),
                 f"reference-{design.by}",
                 next(iter(design.levels(design.by)), None),
                 lambda saved, level: edits.set_reference(saved, design.by, level),
             )
-        else:
+        elif not choices.compare_regions:
             st.caption("The sample sheet has no column of conditions, so none are compared.")
         controls.choices(DesignSettings, "covariates", whole.design.names)
         controls.setting(DesignSettings, "rank_test")

@@ -103,7 +103,7 @@ def choices(
 ) -> tuple[str, ...]:
     """Several of `among`, such as cell types."""
     arguments = _arguments(model, name, list(default), lambda values: set(values) <= set(among))
-    return tuple(st.multiselect(options=among, **arguments, **options))
+    return tuple(st.multiselect(options=among, **arguments | options))
 
 
 def _arguments(

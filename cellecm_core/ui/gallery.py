@@ -56,7 +56,7 @@ def overview(study: Study) -> None:
 
 
 def tissue_preview(style: Style, roi: str, key: str) -> None:
-    channels = _shown_channels(style.study)
+    channels = shown_channels(style.study)
     try:
         show(lambda style: cohort.cells_view(style, roi, channels), key, style=style, height=520)
     except InputError as error:
@@ -70,7 +70,7 @@ def tissue_preview(style: Style, roi: str, key: str) -> None:
         )
 
 
-def _shown_channels(study: Study) -> list[str]:
+def shown_channels(study: Study) -> list[str]:
     """The user's choice; at first the matrix, with nuclei in a spare colour to check cells by."""
     stored = session.saved_study().read(controls.DISPLAY).get("channels")
     if stored is not None and set(stored) <= set(study.channels):
@@ -120,7 +120,7 @@ def _gallery(style: Style) -> str:
     grid, pages = st.container(key="gallery"), math.ceil(len(rois) / _PER_PAGE)
     page = st.pagination(pages, key=session.key(f"page-of-{pages}")) if pages > 1 else 1
     shown = rois[(page - 1) * _PER_PAGE : page * _PER_PAGE]
-    channels = _shown_channels(study) if kind == "Image" else []
+    channels = shown_channels(study) if kind == "Image" else []
     pictures = map_tasks(lambda roi: thumbnail(style, roi, channels), shown)
     st.html(_STYLE)
     if not rois:

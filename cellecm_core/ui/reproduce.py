@@ -80,7 +80,7 @@ def page_methods(study: Study) -> list[str]:
     """Paragraphs for what the page last showed."""
     if run := opened_run():
         return [text for text in [run.analysis.methods(run.result())] if text]
-    paragraphs = [design_summary(study)] * bool(study.choices.where)
+    paragraphs = [design_summary(study)] * bool(study.choices.where or study.kept)
     for name, settings in st.session_state[session.ON_SCREEN].items():
         analysis = registry.analysis(name)
         if (result := ready_result(session.saved_study(), analysis, study, settings)) is not None:

@@ -16,14 +16,12 @@ from cellecm_core.io.regions import roi_of_file
 from cellecm_core.study import Study
 from cellecm_core.study.names import find_name, tidy
 from cellecm_core.study.outline import Outline
-from cellecm_core.study.regions import IGNORED_MARK, UNCLASSIFIED, Region, Regions, numbered
+from cellecm_core.study.regions import IGNORED_MARK, TISSUE, UNCLASSIFIED, Region, Regions, numbered
 from cellecm_core.study.subsets import ALL_LEFT_OUT, left_over, placement_of, with_regions
 from cellecm_core.workspace.history import Documents, action
 from cellecm_core.workspace.store import RECORD, SavedStudy
 from cellecm_core.workspace.stored_regions import REGIONS, edited_regions, entry_of
 from cellecm_core.workspace.studies import open_uncut, read_saved
-
-TISSUE = "Tissue"
 
 
 def slide_regions(saved: SavedStudy) -> Regions:
@@ -45,19 +43,19 @@ def draw_region(
     roi: str,
     points_um: Sequence[Sequence[float]],
     kind: str,
-    *,
-    is_left_out: bool = False,
 ) -> None:
-    """It is left out also where all others of its class are, or its class ends in *."""
+    """It is left out where all others of its class are, or its class ends in *."""
     points = np.array(points_um, float)
     is_shape = len(points) >= 3 and np.isfinite(points).all()
     if not is_shape or not (outline := Outline.of(shapely.Polygon(points))).area:
         raise InputError("That line encloses nothing. Draw around the region.")
     with saved.locked():
+        if roi not in open_uncut(saved).rois:
+            raise InputError(f"There is no longer an ROI {roi}, so nothing was drawn.")
         regions = [one for own in slide_regions(saved).values() for one in own]
         kind = _spelled(kind, regions)
         alike = [one.is_left_out for one in regions if one.kind == kind]
-        is_left_out |= kind.endswith(IGNORED_MARK) or (bool(alike) and all(alike))
+        is_left_out = kind.endswith(IGNORED_MARK) or (bool(alike) and all(alike))
         region = Region(str(uuid.uuid4()), outline, kind, is_left_out=is_left_out)
         with action(saved, f"drew a region of {kind} in {roi}") as documents:
             _add(documents, _on_slides(open_uncut(saved), {roi: [region]}))

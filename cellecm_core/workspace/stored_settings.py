@@ -83,4 +83,7 @@ def _names_key(study: Study, settings: ClusterSettings) -> str:
     first = ClusterSettings.recorded(_FIRST_DEFAULTS).as_json()
     values = ClusterSettings.of(settings).as_json()
     own = {name: value for name, value in values.items() if value != first[name]}
+    # Leaving out a fold keeps the names. Within the tumour alone, ECM-2 may be other matrix.
+    if classes := [*study.choices.region, *study.choices.compare_regions]:
+        own["regions"] = classes
     return f"ecm-{digest_of(study.digest('images'), own)}"
