@@ -11,8 +11,8 @@ import pandas as pd
 
 from cellecm_core import classify
 from cellecm_core.analyses.classify.baselines import baseline_probabilities
-from cellecm_core.analyses.classify.crossvalidation import repeated_splits
-from cellecm_core.analyses.classify.inputs import model_graphs
+from cellecm_core.analyses.classify.crossvalidation import repeated_splits, training_inputs
+from cellecm_core.analyses.classify.inputs import ModelGraphs
 from cellecm_core.analyses.classify.settings import ClassifySettings
 from cellecm_core.analyses.classify.target import read_target
 from cellecm_core.simulate.scattered import scattered_cells
@@ -25,8 +25,9 @@ def said_to_add(difference, seed):
     """With default settings. The GNN is trained only where it could change the verdict."""
     study, settings = scattered_cells(seed, difference), ClassifySettings()
     target = read_target(study, settings)
-    graphs, splits = model_graphs(study, settings, target.rois), repeated_splits(target, settings)
-    answers = baseline_probabilities(graphs, len(study.cell_types), target, splits)["composition"]
+    inputs = training_inputs(ModelGraphs.of(study, settings), target)
+    splits = repeated_splits(target, settings)
+    answers = baseline_probabilities(*inputs, target, splits)["composition"]
     errors = (answers.mean(axis=0).argmax(axis=1) != target.truth).sum()
     trained = errors >= FEWEST_ERRORS
     added = trained and classify(study).verdict.startswith("The graph added information")

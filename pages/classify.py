@@ -3,7 +3,6 @@ from functools import partial
 import streamlit as st
 
 from cellecm_core.analyses.classify.declaration import CLASSIFY
-from cellecm_core.analyses.classify.inputs import check_size
 from cellecm_core.analyses.classify.target import read_target
 from cellecm_core.engine.errors import InputError
 from cellecm_core.ui import classify_page
@@ -17,7 +16,6 @@ study = heading("Does the graph tell conditions apart, and through which edges?"
 with st.sidebar:
     settings = classify_page.classify_controls(study)
 
-check_size(study, settings)
 target = result = None
 try:
     target = read_target(study, settings)
@@ -32,6 +30,8 @@ else:
 
 if result:
     classify_page.score_section(result)
+    if result.sampling_note:
+        st.caption(result.sampling_note)
     classify_page.tissue_section(result)
     classify_page.detail_tabs(result)
 else:

@@ -41,6 +41,11 @@ class StoredModel:
     def digest(self) -> str:
         return digest_of(self.kind, self.card, _arrays_digest(self.arrays))
 
+    def under(self, prefix: str) -> dict[str, np.ndarray]:
+        """The arrays whose names begin so, without the prefix."""
+        own = (name for name in self.arrays if name.startswith(prefix))
+        return {name.removeprefix(prefix): self.arrays[name] for name in own}
+
 
 @dataclass(frozen=True)
 class ModelEntry:

@@ -81,10 +81,12 @@ def test_a_cluster_gives_identical_results(scheduler, workspace, tmp_path, monke
     pd.testing.assert_frame_equal(remote.edge_types, local.edge_types, check_exact=True)
 
 
-def test_a_whole_slide_is_refused_before_it_is_read(lung):
-    slide = replace(lung.images[lung.rois[0]], shape=(20_000, 20_000))
-    with pytest.raises(InputError, match="takes ROIs of up to 1,000,000"):
-        classify.function(replace(lung, images={lung.rois[0]: slide}), ClassifySettings())
+def test_a_gpu_is_used_only_when_asked_for(workspace, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    with pytest.raises(InputError, match="Choose the device cpu"):
+        classify(paired_cells(), device="cuda")
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert classify(paired_cells(), epochs=1, folds=2, repeats=1).score() == 1
 
 
 def test_the_paper_preset_learns():

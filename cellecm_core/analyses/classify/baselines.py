@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellecm_core.analyses.classify.inputs import tissue_size
+from cellecm_core.analyses.classify.pieces import PiecedGraph
 from cellecm_core.analyses.classify.target import Target
-from cellecm_core.analyses.features.composition import edge_features, label_features
-from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.extent import extent_of
 from cellecm_core.graph.model import RoiGraph
 
@@ -15,12 +13,11 @@ _UM2_PER_MM2 = 1e6
 
 
 def baseline_probabilities(
-    graphs: Sequence[RoiGraph], n_types: int, target: Target, splits: np.ndarray
+    graphs: Sequence[PiecedGraph], densities: np.ndarray, target: Target, splits: np.ndarray
 ) -> dict[str, np.ndarray]:
     """Held-out (repeat, ROI, class) probabilities of `composition` and `contacts`."""
-    shares = np.nan_to_num(label_features(graphs, n_types).value).T
-    amounts = np.hstack([shares, map_tasks(_densities, graphs)])
-    contacts = (edge_features(graphs).counts / [tissue_size(graph) for graph in graphs]).T
+    amounts = np.hstack([[graph.shares for graph in graphs], densities])
+    contacts = [graph.contacts for graph in graphs]
     models = {"composition": amounts, "contacts": np.hstack([amounts, contacts])}
     return {
         name: np.array([_held_out(features, target, fold) for fold in splits])
@@ -28,7 +25,7 @@ def baseline_probabilities(
     }
 
 
-def _densities(graph: RoiGraph) -> np.ndarray:
+def densities_of(graph: RoiGraph) -> np.ndarray:
     """What a graph shows without its labels, and so must not count as its arrangement.
 
     These are the cells and ECM nodes per area of tissue, the cells per area of the ROI, which falls

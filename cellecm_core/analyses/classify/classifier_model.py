@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.classify.crossvalidation import probability_columns
-from cellecm_core.analyses.classify.inputs import check_size, graph_part
+from cellecm_core.analyses.classify.inputs import graph_part
+from cellecm_core.analyses.classify.pieces import ROI_SAMPLE_NODES, in_pieces
 from cellecm_core.analyses.classify.results import Classification
 from cellecm_core.analyses.classify.settings import PART_NAMES, Architecture, ClassifySettings
-from cellecm_core.engine.parallel import map_tasks
-from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.tiles import map_rois
 from cellecm_core.models.matching import graphs_for_card
 from cellecm_core.models.overlap import overlap_notes
 from cellecm_core.models.store import StoredModel
@@ -51,34 +51,39 @@ def classifier_model(result: Classification) -> StoredModel:
 
 def predict_classes(study: Study, model: StoredModel) -> pd.DataFrame:
     """roi, subject, predicted and each class's probability; `attrs["notes"]` holds warnings."""
-    from cellecm_core.analyses.classify.batch import GraphBatch
-    from cellecm_core.analyses.classify.network import new_network, one_thread_per_task
+    from cellecm_core.analyses.classify.network import stored_network
+    from cellecm_core.engine.torch_training import one_thread_per_task
 
     card = model.card
     settings, classes = ClassifySettings.recorded(card["settings"]), tuple(card["classes"])
     part = settings.graph
-    check_size(study, settings)
     labels = tuple(card["labels"])
     cohort, notes = graphs_for_card(study, card["graph"], cells=part != "ecm", ecm=part != "cell")
-    graphs = [graph_part(replace(one, labels=labels), part) for one in cohort.rois.values()]
-    networks = []
-    for number, architecture in enumerate(card["networks"]):
-        network = new_network(Architecture.recorded(architecture), len(labels), len(classes), 0)
-        network.load_arrays({name: model.arrays[f"{number}/{name}"] for name in network.arrays()})
-        networks.append(network)
+    networks = [
+        stored_network(Architecture.recorded(own), model.under(f"{n}/"), len(labels), len(classes))
+        for n, own in enumerate(card["networks"])
+    ]
+    layers = max(network.architecture.layers for network in networks)
+    sampled = 0 if settings.preset == "quick" else ROI_SAMPLE_NODES
 
-    def averaged(graph: RoiGraph) -> np.ndarray:
-        batch = [GraphBatch([graph])]
-        logs = [network.log_probabilities(batch)[0].double().cpu().numpy() for network in networks]
-        return np.exp(logs).mean(axis=0)
+    def averaged(roi: str) -> tuple[np.ndarray, int, bool]:
+        whole = graph_part(replace(cohort.rois[roi], labels=labels), part)
+        graph = in_pieces(whole, layers, sampled, settings.graphs.seed)
+        mean = np.mean([network.probabilities(graph) for network in networks], axis=0)
+        return mean, whole.n_nodes, graph.is_sample
 
     with one_thread_per_task():
-        probabilities = np.array(map_tasks(averaged, graphs, "Predicting"))
-    probabilities = sharpened(probabilities, card.get("sharpness", 1))
+        means, n_nodes, are_samples = zip(*map_rois(study, averaged, "Predicting"), strict=True)
+    probabilities = sharpened(np.array(means), card.get("sharpness", 1))
+    if any(are_samples):
+        notes.append(
+            f"{sum(are_samples)} large ROIs were judged on evenly spread tiles with about "
+            f"{sampled:,} of their nodes."
+        )
 
     known = {"roi": study.rois, "subject": study.design.subject.to_numpy()}
     table = pd.DataFrame(known | probability_columns(probabilities, classes))
-    if empty := [graph.roi for graph in graphs if not graph.n_nodes]:
+    if empty := [roi for roi, count in zip(study.rois, n_nodes, strict=True) if not count]:
         table.loc[table["roi"].isin(empty), table.columns[2:]] = None
         notes.append(f"{len(empty)} ROIs have no nodes, and so no prediction.")
     notes += overlap_notes(study, card, "predictions")

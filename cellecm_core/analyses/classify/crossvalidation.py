@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.classify.baselines import baseline_probabilities
+from cellecm_core.analyses.classify.baselines import baseline_probabilities, densities_of
 from cellecm_core.analyses.classify.edge_types import EdgeTypeScores
-from cellecm_core.analyses.classify.inputs import check_size, model_graphs
+from cellecm_core.analyses.classify.inputs import ModelGraphs
 from cellecm_core.analyses.classify.metrics import score_models
+from cellecm_core.analyses.classify.pieces import PiecedGraph, in_pieces, sample_nodes
 from cellecm_core.analyses.classify.results import Classification, RoiExplanation
 from cellecm_core.analyses.classify.settings import PART_NAMES, ClassifySettings
 from cellecm_core.analyses.classify.subjects import subject_means, subject_splits, subject_target
@@ -18,13 +19,14 @@ from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.progress import stage
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.build import build_graphs
+from cellecm_core.graph.tiles import map_rois
 from cellecm_core.models.matching import graph_card
 from cellecm_core.models.overlap import fingerprints
 from cellecm_core.stats.calibration import fit_sharpness, sharpened
 from cellecm_core.stats.splits import subject_folds
 from cellecm_core.study import Study, reads
 
-_VERSION = 3
+_VERSION = 4
 # Between the seeds of repeats, so that no two seeds that a user tries share a split.
 _SEED_STRIDE = 2**31
 
@@ -32,28 +34,30 @@ _SEED_STRIDE = 2**31
 @step(version=_VERSION, reads=(reads.subjects, target_reads), needs=(build_graphs,))
 def classify(study: Study, settings: ClassifySettings) -> Classification:
     """Predicts a sample column from each ROI's graph, with folds by subject."""
-    check_size(study, settings)
     target = read_target(study, settings)
     settings = settings.but(target=target.column)
-    graphs = model_graphs(study, settings, target.rois)
-    if not any(len(graph.pairs()) for graph in graphs):
+    source = ModelGraphs.of(study, settings)
+    graphs, densities = training_inputs(source, target)
+    if not any(graph.contacts.any() for graph in graphs):
         raise InputError(
             f"'{PART_NAMES[settings.graph]}' has no edges in {listing(target.rois, 3)}. Raise the "
             "longest distances, or choose another graph."
         )
     splits, seed = repeated_splits(target, settings), settings.graphs.seed
     with stage("Fitting the baselines"):
-        probabilities = baseline_probabilities(graphs, len(study.cell_types), target, splits)
+        probabilities = baseline_probabilities(graphs, densities, target, splits)
     with stage("Loading PyTorch"):
         from cellecm_core.analyses.classify.folds import train_folds
+        from cellecm_core.analyses.classify.held_out import judge_held_out
     examples = Examples(graphs, target.subject, target.truth, len(target.classes))
-    folds, probabilities["gnn"] = train_folds(examples, splits, settings, _VERSION)
+    trained = train_folds(examples, splits, settings, _VERSION)
+    folds, probabilities["gnn"] = judge_held_out(source, examples, splits, trained)
     scores = score_models(probabilities, target, splits, seed)
     subjects = subject_target(target)
     by_subject = {model: subject_means(target, own) for model, own in probabilities.items()}
     subject_scores = score_models(by_subject, subjects, subject_splits(target, splits), seed)
     explanations = {roi: one for fold in folds for roi, one in fold.explanations.items()}
-    edge_types = EdgeTypeScores(explanations, target, graphs[0].labels)
+    edge_types = EdgeTypeScores(explanations, target, source.whole.labels)
     return Classification(
         settings=settings,
         target=target,
@@ -74,7 +78,21 @@ def classify(study: Study, settings: ClassifySettings) -> Classification:
         subject_metrics=subject_scores.table,
         sharpness=_sharpness(probabilities["gnn"], target),
         fingerprints=tuple(fingerprints(study, target.rois)),
+        sampled_shares=tuple(graph.sampled_share for graph in graphs if graph.is_sample),
     )
+
+
+def training_inputs(source: ModelGraphs, target: Target) -> tuple[list[PiecedGraph], np.ndarray]:
+    """Each ROI or its sample, and its (ROI, measure) densities. No slide's graph is kept."""
+    settings, sampled = source.settings, sample_nodes(len(target.rois))
+
+    def prepare(roi: str) -> tuple[PiecedGraph, np.ndarray]:
+        graph = source.graph(roi)
+        pieced = in_pieces(graph, settings.most_layers, sampled, settings.graphs.seed)
+        return pieced, densities_of(graph)
+
+    found = map_rois(source.study, prepare, "Joining neighbours", target.rois)
+    return [graph for graph, _ in found], np.array([densities for _, densities in found])
 
 
 def repeated_splits(target: Target, settings: ClassifySettings) -> np.ndarray:
@@ -121,7 +139,7 @@ def _check_table(explanations: Mapping[str, RoiExplanation], target: Target) -> 
             "roi": target.rois,
             "fold": target.fold + 1,
             "output_change": [one.output_change for one in ordered],
-            "attribution_sum": [float(one.attributions.sum(dtype=float)) for one in ordered],
+            "attribution_sum": [one.type_totals[one.predicted].sum() for one in ordered],
             "drop_top": [one.drop_top for one in ordered],
             "drop_random": [one.drop_random for one in ordered],
         }

@@ -37,13 +37,17 @@ def _tables(result: Classification) -> dict[str, pd.DataFrame]:
     return {name: table for name, table in tables.items() if table is not None}
 
 
+def _summary(result: Classification) -> str:
+    return f"{result.verdict} {result.sampling_note}".strip()
+
+
 def _write(study: Study, options: ClassifyOptions, out: Path) -> str:
     name = options.save_model and safe_name(options.save_model)
     result = classify(study, options)
     write_tables(out, _tables(result))
     model = classifier_model(result)
     write_model(model, out / "model.json")
-    lines = [result.target.summary(len(study.rois)), result.verdict]
+    lines = [result.target.summary(len(study.rois)), _summary(result)]
     if name:
         lines.append(f"The model is saved as {save_model(model, name).stem}.")
     return "\n".join(lines)
@@ -55,7 +59,7 @@ CLASSIFY = Analysis(
     page="classify",
     step=classify,
     tables=_tables,
-    summary=lambda result: result.verdict,
+    summary=_summary,
     figures=classify_figures,
     methods=classify_methods,
     in_report="target",

@@ -71,13 +71,14 @@ def classify_methods(result: Classification) -> str:
     return (
         f"{target.column} ({', '.join(target.classes)}) was predicted from the "
         f"{_PARTS[settings.graph]} of each of {len(target.rois)} ROIs of "
-        f"{len(set(target.subject))} subjects, by a graph convolutional network (PyTorch "
-        f"Geometric) on one-hot node labels, in {target.n_folds}-fold cross-validation by subject "
+        f"{len(set(target.subject))} subjects, by a graph convolutional network "
+        f"(PyTorch) on one-hot node labels, in {target.n_folds}-fold cross-validation by subject "
         f"(seed {settings.graphs.seed}).{repeats}{noise if settings.noise else ''} {training} "
         f"Logistic regressions on label shares{' and densities' * result.is_calibrated} "
         "(composition), and on those with edge-type counts per cell (contacts), "
         "used the same folds. Macro F1 and AUROC were computed over all held-out ROIs, with 95% "
         f"intervals from a Bayesian bootstrap of subjects.{calibration} Held-out predictions were "
-        "attributed to edges by Integrated Gradients (Captum) over edge weights from 0 to 1, and "
-        "edge types were ranked by their attribution per edge in excess of that in other classes."
-    )
+        "attributed to edges by Integrated Gradients over edge weights from 0 to 1, and "
+        "edge types were ranked by their attribution per edge in excess of that in other classes. "
+        f"{result.sampling_note}"
+    ).strip()

@@ -1,20 +1,18 @@
 """The graphs as the models see them: one part of the joint graph, perhaps with label noise."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from cellecm_core.analyses.classify.settings import PART_NAMES, ClassifySettings, GraphPart
 from cellecm_core.engine.errors import InputError
-from cellecm_core.engine.parallel import map_tasks
-from cellecm_core.graph.build import clusters_if_any, roi_graph
-from cellecm_core.graph.limits import check_roi_size, possible_nodes
 from cellecm_core.graph.model import EDGE_KINDS, EdgeKind, RoiGraph
+from cellecm_core.graph.roi_graphs import RoiGraphs
+from cellecm_core.graph.tiles import map_rois
 from cellecm_core.study import Study
 
-MOST_ROI_NODES = 1_000_000
-MOST_COHORT_NODES = 12_000_000
 PART_EDGES: dict[GraphPart, tuple[EdgeKind, ...]] = {
     "joint": EDGE_KINDS,
     "cell": ("cell-cell",),
@@ -23,34 +21,33 @@ PART_EDGES: dict[GraphPart, tuple[EdgeKind, ...]] = {
 }
 
 
-def check_size(study: Study, settings: ClassifySettings) -> None:
-    """Refuses what would not fit in memory, without reading an image."""
-    check_roi_size(study, settings.graphs, MOST_ROI_NODES, "Classification")
-    if (
-        nodes := sum(possible_nodes(study, roi, settings.graphs) for roi in study.rois)
-    ) > MOST_COHORT_NODES:
-        raise InputError(
-            f"Classification takes cohorts of up to {MOST_COHORT_NODES:,} cells and patches, and "
-            f"this one has {nodes:,}. Use fewer ROIs, or choose a larger P_size."
-        )
+@dataclass(frozen=True, eq=False)
+class ModelGraphs:
+    """Each is built when asked for. Explanations list edges in the order of its `pairs()`."""
+
+    whole: RoiGraphs
+    settings: ClassifySettings
+
+    @classmethod
+    def of(cls, study: Study, settings: ClassifySettings) -> Self:
+        if settings.graph in ("ecm", "cell-ecm") and not study.has_ecm:
+            raise InputError(
+                f"'{PART_NAMES[settings.graph]}' needs images and ECM markers, and this study has "
+                "cells only. Choose the cell graph."
+            )
+        return cls(RoiGraphs.of(study, settings.graphs), settings)
+
+    @property
+    def study(self) -> Study:
+        return self.whole.study
+
+    def graph(self, roi: str) -> RoiGraph:
+        settings, seed = self.settings, [self.settings.graphs.seed, self.study.rois.index(roi)]
+        return graph_part(with_noise(self.whole.graph(roi), settings.noise, seed), settings.graph)
 
 
 def model_graphs(study: Study, settings: ClassifySettings, rois: Sequence[str]) -> list[RoiGraph]:
-    """The ROIs' graphs. Explanations list their edges in the order of these graphs' `pairs()`."""
-    if settings.graph in ("ecm", "cell-ecm") and not study.has_ecm:
-        raise InputError(
-            f"'{PART_NAMES[settings.graph]}' needs images and ECM markers (--ecm), and this study "
-            "has cells only. Choose the cell graph."
-        )
-    clusters = clusters_if_any(study, settings.graphs)
-
-    def build(roi: str) -> RoiGraph:
-        whole, seed = roi_graph(study, roi, clusters, settings.graphs), study.rois.index(roi)
-        return graph_part(
-            with_noise(whole, settings.noise, [settings.graphs.seed, seed]), settings.graph
-        )
-
-    return map_tasks(build, rois, "Joining neighbours")
+    return map_rois(study, ModelGraphs.of(study, settings).graph, "Joining neighbours", rois)
 
 
 def with_noise(graph: RoiGraph, share: float, seed: list[int]) -> RoiGraph:
@@ -88,6 +85,6 @@ def label_shares(graph: RoiGraph) -> np.ndarray:
     return shares[0] + shares[1]
 
 
-def tissue_size(graph: RoiGraph) -> float:
+def tissue_size(n_cells: int, n_nodes: int) -> float:
     """What counts are divided by: the cells, unless the ROI is almost all matrix."""
-    return max(graph.n_cells, graph.n_nodes / 20, 1)
+    return float(max(n_cells, n_nodes / 20, 1))

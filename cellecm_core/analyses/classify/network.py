@@ -1,41 +1,54 @@
 """The two graph convolutional networks: the paper's, and the quick preset's."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import nn
-from torch_geometric.nn import GCNConv
 
-from cellecm_core.analyses.classify.batch import GraphBatch, best_device
+from cellecm_core.analyses.classify.batch import Batch, GraphBatch, PieceBatch, batches_of
+from cellecm_core.analyses.classify.pieces import PiecedGraph
 from cellecm_core.analyses.classify.settings import Architecture
 
-_EDGES_PER_NODE = 5
+# Brings counts of edges to the scale of the sums over nodes.
+EDGES_PER_NODE = 5
+
+
+class _Weights(nn.Module):
+    """Those of a `GCNConv`. The quick kernels need no more, and its library loads for seconds."""
+
+    def __init__(self, n_in: int, n_out: int) -> None:
+        super().__init__()
+        self.bias, self.lin = nn.Parameter(torch.empty(n_out)), nn.Linear(n_in, n_out, bias=False)
 
 
 class Network(nn.Module):
     """GCN layers with ReLU on one-hot labels. `forward` gives (graph, class) log-probabilities."""
 
-    def __init__(self, architecture: Architecture, n_labels: int) -> None:
+    def __init__(self, architecture: Architecture, n_labels: int, device: str) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.architecture, self.device = architecture, device
+        self.in_pieces = architecture.is_quick and device == "cpu"
+        if self.in_pieces:
+            layer = _Weights
+        else:
+            from torch_geometric.nn import GCNConv as layer  # type: ignore[no-redef]
         widths = [n_labels, *[architecture.width] * architecture.layers]
-        self.layers = nn.ModuleList(GCNConv(*sizes) for sizes in pairwise(widths))
+        self.layers = nn.ModuleList(layer(*sizes) for sizes in pairwise(widths))
         # Folds train side by side in threads, where torch's global generator is not repeatable.
         self.generator = torch.Generator()
 
-    def layer_outputs(self, batch: GraphBatch) -> list[torch.Tensor]:
-        outputs: list[torch.Tensor] = []
-        for layer in self.layers:
-            outputs.append(batch.convolve(layer, outputs[-1] if outputs else None).relu_())
-        return outputs
+    def batches(self, graphs: Sequence[PiecedGraph]) -> Sequence[Batch]:
+        return [PieceBatch(graphs)] if self.in_pieces else batches_of(graphs, self.device)
 
     @torch.no_grad()
-    def log_probabilities(self, batches: Sequence[GraphBatch]) -> torch.Tensor:
+    def log_probabilities(self, batches: Sequence[Batch]) -> torch.Tensor:
         self.eval()
         return torch.cat([self(batch) for batch in batches])
+
+    def probabilities(self, graph: PiecedGraph) -> np.ndarray:
+        return self.log_probabilities(self.batches([graph]))[0].double().exp().cpu().numpy()
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {name: tensor.cpu().numpy().copy() for name, tensor in self.state_dict().items()}
@@ -47,8 +60,10 @@ class Network(nn.Module):
 class PaperNetwork(Network):
     """Global pooling of the last layer; then linear, ReLU, dropout, linear."""
 
-    def __init__(self, architecture: Architecture, n_labels: int, n_classes: int) -> None:
-        super().__init__(architecture, n_labels)
+    def __init__(
+        self, architecture: Architecture, n_labels: int, n_classes: int, device: str
+    ) -> None:
+        super().__init__(architecture, n_labels, device)
         self.hidden = nn.Linear(architecture.width, architecture.width)
         self.output = nn.Linear(architecture.width, n_classes)
 
@@ -56,7 +71,7 @@ class PaperNetwork(Network):
         pool = torch.amax if self.architecture.readout == "max" else torch.mean
         pooled = [
             pool(rows, 0) if len(rows) else rows.sum(0)
-            for rows in self.layer_outputs(batch)[-1].split(batch.node_counts)
+            for rows in batch.own_rows(batch.layer_outputs(self.layers)[-1])
         ]
         hidden = self.hidden(torch.stack(pooled)).relu()
         if self.training:
@@ -68,48 +83,48 @@ class PaperNetwork(Network):
 class QuickNetwork(Network):
     """Pools each label on its own, so that 50 rare cells are not drowned by 19,000 other nodes."""
 
-    def __init__(self, architecture: Architecture, n_labels: int, n_classes: int) -> None:
-        super().__init__(architecture, n_labels)
+    def __init__(
+        self, architecture: Architecture, n_labels: int, n_classes: int, device: str
+    ) -> None:
+        super().__init__(architecture, n_labels, device)
         pooled = n_labels * architecture.layers * architecture.width
-        n_features = pooled + n_labels * (n_labels + 1) // 2 + n_labels
-        self.output = nn.Linear(n_features, n_classes)
-        self.register_buffer("centre", torch.zeros(n_features))
+        self.readout_sizes = [pooled, n_labels * (n_labels + 1) // 2, n_labels]
+        self.output = nn.Linear(sum(self.readout_sizes), n_classes)
+        self.register_buffer("centre", torch.zeros(sum(self.readout_sizes)))
 
-    def readout(self, batch: GraphBatch) -> torch.Tensor:
+    def readout(self, batch: Batch) -> torch.Tensor:
         """(graph, feature): every layer summed by label, the contacts, and the label shares."""
-        outputs = self.layer_outputs(batch)
+        sums = batch.label_sums(self.layers)
         if self.architecture.readout == "neighbours":
-            alone = torch.eye(batch.n_labels, device=batch.device)
-            for number, layer in enumerate(self.layers):
-                alone = (layer.lin(alone) + layer.bias).relu()
-                outputs[number] = outputs[number] - batch.one_hot @ alone
-        sums = [batch.label_sums(rows).flatten(1) for rows in outputs]
-        # Counts of edges are brought to the scale of the sums over nodes.
-        counted = torch.cat([*sums, batch.contacts / _EDGES_PER_NODE], dim=1)
-        return torch.cat([counted / batch.sizes, batch.shares], dim=1)
+            alone = [torch.eye(batch.n_labels, device=self.device)]
+            for layer in self.layers:
+                alone.append((layer.lin(alone[-1]) + layer.bias).relu())
+            sums = sums - batch.counts[:, None, :, None] * torch.stack(alone[1:])
+        pooled = sums.flatten(1).float() / batch.sizes
+        return torch.cat([pooled, batch.contacts / EDGES_PER_NODE, batch.shares], dim=1)
 
-    def forward(self, batch: GraphBatch) -> torch.Tensor:
+    def forward(self, batch: Batch) -> torch.Tensor:
         return self.output(self.readout(batch) - self.centre).log_softmax(1)
 
 
-def new_network(architecture: Architecture, n_labels: int, n_classes: int, seed: int) -> Network:
-    kind = PaperNetwork if architecture.readout in ("mean", "max") else QuickNetwork
-    network = kind(architecture, n_labels, n_classes)
+def new_network(
+    architecture: Architecture, n_labels: int, n_classes: int, seed: int, device: str = "cpu"
+) -> Network:
+    kind = QuickNetwork if architecture.is_quick else PaperNetwork
+    network = kind(architecture, n_labels, n_classes, device)
     network.generator.manual_seed(seed)
     for tensor in network.parameters():
         if tensor.dim() == 2:
             nn.init.kaiming_normal_(tensor, generator=network.generator)
         else:
             nn.init.zeros_(tensor)
-    return network.to(best_device())
+    return network.to(device)
 
 
-@contextmanager
-def one_thread_per_task() -> Iterator[None]:
-    """Tasks already fill the cores, and one thread each keeps sums independent of their number."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
+def stored_network(
+    architecture: Architecture, arrays: Mapping[str, np.ndarray], n_labels: int, n_classes: int
+) -> Network:
+    """On the CPU, wherever it was trained."""
+    network = new_network(architecture, n_labels, n_classes, 0)
+    network.load_arrays(arrays)
+    return network.requires_grad_(False).eval()

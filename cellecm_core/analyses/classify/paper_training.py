@@ -8,10 +8,11 @@ import optuna
 import torch
 from torch.nn.functional import nll_loss
 
-from cellecm_core.analyses.classify.batch import GraphBatch, best_device
+from cellecm_core.analyses.classify.batch import GraphBatch
 from cellecm_core.analyses.classify.network import Network, new_network
 from cellecm_core.analyses.classify.settings import Architecture, ClassifySettings
 from cellecm_core.analyses.classify.training import Examples, LossCurve
+from cellecm_core.engine.torch_training import AdamW
 from cellecm_core.stats.splits import subject_folds
 
 FIRST_TRIAL: dict[str, Any] = {
@@ -30,21 +31,22 @@ def train_paper(
     examples: Examples, settings: ClassifySettings, seed: int, curve: LossCurve
 ) -> Network:
     """The best architecture by mean validation loss, as trained on the first inner split."""
-    batches = [GraphBatch([graph]) for graph in examples.graphs]
+    batches = [GraphBatch([graph], settings.device) for graph in examples.graphs]
     by_class = [set(examples.subject[examples.truth == one]) for one in set(examples.truth)]
     n_folds = int(np.clip(min(map(len, by_class)), 2, INNER_FOLDS))
     inner = subject_folds(examples.subject, n_folds, seed, examples.truth)
 
     def fit(architecture: Architecture, fold: int, note: str) -> tuple[Network, float]:
         curve.restart(note)
-        network = new_network(architecture, examples.n_labels, examples.n_classes, seed)
+        sizes = examples.n_labels, examples.n_classes
+        network = new_network(architecture, *sizes, seed, settings.device)
         loss = _fit(network, batches, examples.truth, inner == fold, settings.epoch_limit, curve)
         return network, loss
 
     def objective(trial: optuna.Trial) -> float:
         architecture = Architecture(
             readout=trial.suggest_categorical("readout", ["mean", "max"]),
-            layers=trial.suggest_int("layers", 2, 4),
+            layers=trial.suggest_int("layers", 2, settings.most_layers),
             width=trial.suggest_categorical("width", [16, 32, 64]),
             dropout=trial.suggest_float("dropout", 0, 0.5),
             learning_rate=trial.suggest_float("learning_rate", 1e-3, 3e-2, log=True),
@@ -68,8 +70,8 @@ def _fit(
     curve: LossCurve,
 ) -> float:
     """Leaves the network at the epoch of lowest validation loss, and returns that loss."""
-    optimiser = torch.optim.Adam(network.parameters(), network.architecture.learning_rate)
-    truth = torch.tensor(classes, device=best_device())
+    optimiser = AdamW(network.parameters())
+    truth = torch.tensor(classes, device=network.device)
     training, validation = np.flatnonzero(~validating), np.flatnonzero(validating).tolist()
     best_loss, best_epoch, best_arrays = math.inf, 0, network.arrays()
     for epoch in range(epochs):
@@ -77,12 +79,11 @@ def _fit(
         order = training[torch.randperm(len(training), generator=network.generator).numpy()]
         total = 0.0
         for rows in np.array_split(order, math.ceil(len(order) / ROIS_PER_STEP)):
-            optimiser.zero_grad()
             for row in rows:
                 loss = nll_loss(network(batches[row]), truth[row : row + 1])
                 (loss / len(rows)).backward()
                 total += loss.item()
-            optimiser.step()
+            optimiser.step(network.architecture.learning_rate)
         outputs = network.log_probabilities([batches[row] for row in validation])
         validation_loss = nll_loss(outputs, truth[validation]).item()
         curve.add(total / len(order), validation_loss)

@@ -1,4 +1,4 @@
-"""The GCN's neighbour sum and pooling as numba kernels, with their gradients.
+"""The GCN's neighbour sum as numba kernels, with its gradients, for any width and edge weights.
 
 PyTorch Geometric builds a message for every edge in both directions and then scatters them. On a
 CPU, one pass over the undirected edge list is many times quicker, and since the adjacency is
@@ -7,14 +7,13 @@ symmetric the same pass also serves the gradient.
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 
-_kernel = numba.njit(nogil=True, cache=True, fastmath=True)
+from cellecm_core.stats.narrow_tables import kernel
 
 
-@_kernel
+@kernel
 def _spread(pairs: np.ndarray, edge: np.ndarray, loop: np.ndarray, rows: np.ndarray) -> np.ndarray:
     out = np.empty_like(rows)
     width = rows.shape[1]
@@ -31,7 +30,7 @@ def _spread(pairs: np.ndarray, edge: np.ndarray, loop: np.ndarray, rows: np.ndar
     return out
 
 
-@_kernel
+@kernel
 def _weight_gradients(
     pairs: np.ndarray, rows: np.ndarray, upstream: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -47,16 +46,6 @@ def _weight_gradients(
             total += upstream[a, column] * rows[b, column] + upstream[b, column] * rows[a, column]
         edge[number] = total
     return edge, loop
-
-
-@_kernel
-def _sum_by_label(label: np.ndarray, n_labels: int, rows: np.ndarray) -> np.ndarray:
-    out = np.zeros((n_labels, rows.shape[1]), np.float64)
-    for node in range(len(rows)):
-        own = np.uint32(label[node])
-        for column in range(rows.shape[1]):
-            out[own, column] += rows[node, column]
-    return out.astype(rows.dtype)
 
 
 def _array(tensor: torch.Tensor) -> np.ndarray:
@@ -87,18 +76,3 @@ class NeighbourSum(torch.autograd.Function):
         if context.needs_input_grad[3]:
             by_row = torch.from_numpy(_spread(context.pairs, _array(edge), _array(loop), gradient))
         return None, by_edge, by_loop, by_row
-
-
-class LabelSum(torch.autograd.Function):
-    """(label, feature) sums of (node, feature) `rows`."""
-
-    @staticmethod
-    def forward(
-        context: Any, label: torch.Tensor, n_labels: int, rows: torch.Tensor
-    ) -> torch.Tensor:
-        context.label = label
-        return torch.from_numpy(_sum_by_label(label.numpy(), n_labels, _array(rows)))
-
-    @staticmethod
-    def backward(context: Any, upstream: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        return None, None, upstream.contiguous().index_select(0, context.label)

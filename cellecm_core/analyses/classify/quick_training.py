@@ -7,10 +7,10 @@ its error on each training subject when that subject is left out, which has a cl
 import torch
 from torch.nn.functional import one_hot
 
-from cellecm_core.analyses.classify.batch import batches_of, best_device
 from cellecm_core.analyses.classify.network import Network, new_network
 from cellecm_core.analyses.classify.settings import Architecture, ClassifySettings
 from cellecm_core.analyses.classify.training import Examples, LossCurve
+from cellecm_core.engine.torch_training import AdamW
 
 RIDGE = 0.15
 # Features are divided by their spread plus this share of the mean spread, which keeps a feature
@@ -21,18 +21,22 @@ _SHARPNESS = 4.0
 
 
 class RidgeHead:
-    """Class-balanced ridge regression on standardised features, in its dual form."""
+    """Class-balanced ridge regression on standardised features, in its dual form.
+
+    It is small, and always solved on the CPU: CUDA's solvers can crash when several threads are the
+    first to call them.
+    """
 
     def __init__(self, examples: Examples) -> None:
-        device = best_device()
-        self.weights = torch.tensor(examples.balancing_weights(), device=device)
-        truth = torch.tensor(examples.truth, device=device)
+        self.weights = torch.tensor(examples.balancing_weights())
+        truth = torch.tensor(examples.truth)
         self.wanted = one_hot(truth, examples.n_classes).double() - 1 / examples.n_classes
         same = examples.subject[:, None] == examples.subject
-        self.same_subject = torch.tensor(same, device=device)
+        self.same_subject = torch.tensor(same)
 
     def fit(self, features: torch.Tensor, network: Network) -> torch.Tensor:
         """Sets the network's head, and returns each ROI's error with its subject left out."""
+        features = features.cpu()
         centre = features.double().mean(0)
         centred = features - centre
         spread = (centred.square().mean(0) + 1e-12).sqrt()
@@ -52,27 +56,33 @@ class RidgeHead:
         return self.weights @ errors.square().sum(1)
 
     def errors_of(self, log_probabilities: torch.Tensor) -> torch.Tensor:
-        scores = log_probabilities - log_probabilities.mean(1, keepdim=True)
+        scores = (log_probabilities - log_probabilities.mean(1, keepdim=True)).cpu()
         return self.wanted - scores / _SHARPNESS
 
 
 def train_quick(
-    training: Examples, watched: Examples, settings: ClassifySettings, seed: int, curve: LossCurve
+    training: Examples,
+    watched: Examples | None,
+    settings: ClassifySettings,
+    seed: int,
+    curve: LossCurve,
 ) -> Network:
     """The loss on the `watched` ROIs is only drawn: no weight and no choice depends on it."""
     # With cell-ECM edges alone, a node's own label would otherwise outweigh its few edges.
     architecture = Architecture(readout="neighbours" if settings.graph == "cell-ecm" else "labels")
-    network = new_network(architecture, training.n_labels, training.n_classes, seed)
-    optimiser = torch.optim.Adam(network.layers.parameters(), architecture.learning_rate)
-    batches, watched_batches = batches_of(training.graphs), batches_of(watched.graphs)
-    head, watcher = RidgeHead(training), RidgeHead(watched)
+    sizes = training.n_labels, training.n_classes
+    network = new_network(architecture, *sizes, seed, settings.device)
+    optimiser, head = AdamW(network.layers.parameters()), RidgeHead(training)
+    batches = network.batches(training.graphs)
+    if watched:
+        watcher, watched_batches = RidgeHead(watched), network.batches(watched.graphs)
     for epoch in range(settings.epoch_limit + 1):
         features = torch.cat([network.readout(batch) for batch in batches])
         loss = head.loss(head.fit(features, network))
-        watched_errors = watcher.errors_of(network.log_probabilities(watched_batches))
-        curve.add(loss.item(), watcher.loss(watched_errors).item())
+        if watched:
+            watched_errors = watcher.errors_of(network.log_probabilities(watched_batches))
+            curve.add(loss.item(), watcher.loss(watched_errors).item())
         if epoch < settings.epoch_limit:
-            optimiser.zero_grad()
             loss.backward()
-            optimiser.step()
+            optimiser.step(architecture.learning_rate)
     return network

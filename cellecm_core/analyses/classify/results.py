@@ -11,6 +11,7 @@ from cellecm_core.analyses.classify.target import Target
 
 MODELS = ("composition", "contacts", "gnn")
 DELETED_SHARE = 0.05
+MOST_KEPT_EDGES = 1_000_000
 Unit = Literal["ROIs", "subjects"]
 
 
@@ -23,6 +24,7 @@ class RoiExplanation:
     type_totals: (class, edge type) summed attributions towards each class.
     output_change: the evidence with all edges less that with none.
     drop_top, drop_random: the evidence lost with the top, or as many random, edges.
+    edges: where `attributions` are of a sample or of the strongest edges only, their numbers.
     """
 
     predicted: int
@@ -32,6 +34,7 @@ class RoiExplanation:
     output_change: float
     drop_top: float
     drop_random: float
+    edges: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +69,7 @@ class Classification:
     checks: a row per ROI on the soundness of its explanation. The completeness error is a share of
         the change in output, or of 1 where that is smaller.
     graph_card: what builds the same graphs for another cohort.
+    sampled_shares: for each ROI that was too large to train on, the share of its nodes that was.
     """
 
     settings: ClassifySettings
@@ -87,6 +91,23 @@ class Classification:
     subject_metrics: pd.DataFrame | None = None
     sharpness: float = 1.0
     fingerprints: tuple[str, ...] = ()
+    sampled_shares: tuple[float, ...] = ()
+
+    @property
+    def sampling_note(self) -> str:
+        if not (shares := self.sampled_shares):
+            return ""
+        use = {
+            "quick": "The GNN was trained on these; predictions, explanations and the baselines "
+            "use every node.",
+            "paper": "The GNN was trained, scored and explained on these; the baselines use every "
+            "node.",
+        }
+        return (
+            f"Of {len(shares)} large ROI{'s' * (len(shares) > 1)}, evenly spread tiles with on "
+            f"average {100 * np.mean(shares):.2g}% of the nodes were sampled. "
+            f"{use[self.settings.preset]}"
+        )
 
     @property
     def is_calibrated(self) -> bool:

@@ -58,6 +58,9 @@ class ClassifySettings(Settings):
     trials: int = setting(
         10, "Search trials", "Networks tried per fold by the paper preset.", low=1, high=200
     )
+    device: Literal["cpu", "cuda"] = setting(
+        "cpu", "Device", "Where the networks are trained: cuda is an NVIDIA GPU."
+    )
     noise: float = setting(
         0.0,
         "Label noise",
@@ -72,10 +75,14 @@ class ClassifySettings(Settings):
         return {"quick": 20, "paper": 100}[self.preset] if self.epochs == "auto" else self.epochs
 
     @property
+    def most_layers(self) -> int:
+        return {"quick": Architecture().layers, "paper": 4}[self.preset]
+
+    @property
     def n_repeats(self) -> int:
         return {"quick": 3, "paper": 1}[self.preset] if self.repeats == "auto" else self.repeats
 
-    @field_validator("graph", "preset", mode="before")
+    @field_validator("graph", "preset", "device", mode="before")
     @classmethod
     def _in_any_letter_case(cls, value: Any) -> Any:
         return value.strip().casefold() if isinstance(value, str) else value
@@ -94,3 +101,7 @@ class Architecture(Settings):
     width: int = setting(16, "Width", "Features per node.", low=1, high=512)
     dropout: float = setting(0.0, "Dropout", "In the paper's head.", low=0, high=0.9)
     learning_rate: float = setting(0.02, "Learning rate", "Adam's step size.", low=0, high=1)
+
+    @property
+    def is_quick(self) -> bool:
+        return self.readout in ("labels", "neighbours")

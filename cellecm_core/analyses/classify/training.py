@@ -7,22 +7,22 @@ from typing import Self
 
 import numpy as np
 
+from cellecm_core.analyses.classify.pieces import PiecedGraph
 from cellecm_core.engine.progress import publish
-from cellecm_core.graph.model import RoiGraph
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
     """ROIs with their subject and their class, as an index."""
 
-    graphs: Sequence[RoiGraph]
+    graphs: Sequence[PiecedGraph]
     subject: np.ndarray
     truth: np.ndarray
     n_classes: int
 
     @property
     def n_labels(self) -> int:
-        return len(self.graphs[0].labels)
+        return self.graphs[0].n_labels
 
     def where(self, mask: np.ndarray) -> Self:
         graphs = list(compress(self.graphs, mask))
