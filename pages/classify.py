@@ -30,8 +30,6 @@ else:
 
 if result:
     classify_page.score_section(result)
-    if result.sampling_note:
-        st.caption(result.sampling_note)
     classify_page.tissue_section(result)
     classify_page.detail_tabs(result)
 else:

@@ -12,8 +12,8 @@ from cellecm_core.engine.errors import InputError
 def check_device(device: str) -> None:
     if device == "cuda" and not torch.cuda.is_available():
         raise InputError(
-            "The device cuda needs an NVIDIA GPU and a CUDA build of PyTorch. "
-            "Choose the device cpu."
+            "Training on cuda needs an NVIDIA GPU and a CUDA build of PyTorch. "
+            "Set the device to the processor (cpu)."
         )
 
 

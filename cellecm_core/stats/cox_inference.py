@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
+from cellecm_core.stats.cox_likelihood import RiskSets
+
 _MOST_STEPS = 60
 _TOLERANCE = 1e-10
 # Per standard deviation. A ratio this large is on its way to 0 or infinity.
@@ -12,35 +14,28 @@ _DIVERGED_LOG_RATIO = 8
 
 
 class _Likelihood:
-    """The partial likelihood of (patient, term) values, as a sum over events in order of time."""
+    """Of one model's (patient, term) values."""
 
     def __init__(self, x: np.ndarray, time: np.ndarray, event: np.ndarray) -> None:
         order = np.lexsort((~event, time))
-        self.x, time, self.event = x[order], time[order], event[order]
-        rows = np.flatnonzero(self.event)
-        self.first = np.searchsorted(time, time[rows])
-        self.tied = np.bincount(self.first)[self.first]
-        self.gone = (rows - self.first) / self.tied
+        self.x, self.sets = x[order], RiskSets(time[order], event[order])
+        self._ones = np.ones((1, len(self.sets.rows)))
+        self._gone = self.sets.gone(self._ones)
 
-    def terms(self, coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The log-likelihood; and by event, its Schoenfeld residuals and its information."""
-        log_hazard = self.x @ coefficients
-        log_hazard -= log_hazard.max()
-        x = np.column_stack([np.ones(len(self.x)), self.x])
-        moments = np.exp(log_hazard)[:, None, None] * x[:, :, None] * x[:, None]
-        later = np.concatenate([np.cumsum(moments[::-1], axis=0)[::-1], 0 * moments[:1]])
-        gone = self.gone[:, None, None]
-        at_risk = (1 - gone) * later[self.first] + gone * later[self.first + self.tied]
-        total = at_risk[:, :1, :1].clip(1e-300)
-        mean, square = (at_risk / total)[:, 0, 1:], (at_risk / total)[:, 1:, 1:]
-        value = log_hazard[self.event].sum() - np.log(total).sum()
-        return float(value), self.x[self.event] - mean, square - mean[:, :, None] * mean[:, None]
+    def terms(
+        self, coefficients: np.ndarray, weights: np.ndarray | float = 1
+    ) -> tuple[float, np.ndarray, np.ndarray]:
+        """The log-likelihood, the score and the information, as sums over weighted events."""
+        everyone, weights = np.ones(len(self.x), bool), weights * self._ones
+        value, score, information = self.sets.derivatives(
+            coefficients[None], self.x.T[None], everyone, weights, self._gone
+        )
+        return float(value[0]), score[0], information[0]
 
     def died_before(self) -> np.ndarray:
         """By event: one less the Kaplan-Meier estimate just before its time."""
-        rows = np.flatnonzero(self.event)
-        survival = np.r_[1, np.cumprod(1 - 1 / (len(self.x) - rows))]
-        return 1 - survival[np.searchsorted(rows, self.first)]
+        survival = np.r_[1, np.cumprod(1 - 1 / (len(self.x) - self.sets.rows))]
+        return 1 - survival[self.sets.first]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +76,16 @@ def cox_fit(features: np.ndarray, time: np.ndarray, event: np.ndarray) -> CoxFit
     spread = features[:, used].std(axis=0)
     likelihood = _Likelihood((features - features.mean(axis=0))[:, used] / spread, time, event)
     best = _maximum(likelihood)
-    value, residuals, information = likelihood.terms(best)
+    value, _, information = likelihood.terms(best)
     # The floor gives a term without information a vast error, where a pseudo-inverse gives none.
-    inverse = np.linalg.inv(information.sum(axis=0) + 1e-9 * np.eye(len(used)))
+    inverse = np.linalg.inv(information + 1e-9 * np.eye(len(used)))
     when = likelihood.died_before()
     when -= when.mean()
-    cross, square = (np.tensordot(when**power, information, 1) for power in (1, 2))
+    (_, trend, cross), square = likelihood.terms(best, when), likelihood.terms(best, when**2)[2]
 
     finite = np.abs(best) + np.sqrt(np.abs(np.diag(inverse))) < _DIVERGED_LOG_RATIO
     finite_pairs, pairs = np.where(np.outer(finite, finite), 1, np.nan), np.ix_(used, used)
-    log_ratio[used], drift[used] = np.where(finite, best / spread, np.nan), when @ residuals
+    log_ratio[used], drift[used] = np.where(finite, best / spread, np.nan), trend
     covariance[pairs] = finite_pairs * inverse / np.outer(spread, spread)
     drift_covariance[pairs] = finite_pairs * (square - cross @ inverse @ cross)
     return CoxFit(log_ratio, covariance, value, drift, drift_covariance)
@@ -112,14 +107,14 @@ def _maximum(likelihood: _Likelihood) -> np.ndarray:
     best = step = np.zeros(likelihood.x.shape[1])
     reached = -np.inf
     for _ in range(_MOST_STEPS):
-        value, residuals, information = likelihood.terms(best + step)
+        value, score, information = likelihood.terms(best + step)
         if value < reached - _TOLERANCE:
             step = step / 2
             continue
         best, gain, reached = best + step, value - reached, value
         if gain < _TOLERANCE or not len(best):
             break
-        step = np.linalg.lstsq(information.sum(axis=0), residuals.sum(axis=0))[0]
+        step = np.linalg.lstsq(information, score)[0]
         step /= max(1, np.abs(step).max() / 3)
     return best
 

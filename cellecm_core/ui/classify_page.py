@@ -25,6 +25,7 @@ from cellecm_core.ui.model_panel import apply_panel, save_panel
 from cellecm_core.ui.text import plain
 
 _PRESETS = {"quick": "Quick", "paper": "Paper (slow)"}
+_DEVICES = {"cpu": "Processor", "cuda": "NVIDIA GPU"}
 _TOP_PERCENTS = (0.1, 0.2, 0.5, 1.0, 2.0, 5.0, 10.0, 20.0)
 
 
@@ -44,6 +45,7 @@ def classify_controls(study: Study) -> ClassifySettings:
         controls.choice(ClassifySettings, "epochs", epochs, st.select_slider)
         if preset == "paper":
             controls.setting(ClassifySettings, "trials")
+        controls.setting(ClassifySettings, "device", format_func=_DEVICES.__getitem__)
         controls.setting(ClassifySettings, "seed")
     graph_settings_expander(study)
     return controls.current(ClassifySettings, target=target, graph=graph)
@@ -84,6 +86,8 @@ def preview(study: Study, settings: ClassifySettings, target: Target | None) -> 
 def score_section(result: Classification) -> None:
     alert = st.info if result.informative else st.warning
     alert(plain(result.verdict), icon=":material/insights:")
+    if result.sampling_note:
+        st.caption(result.sampling_note)
     unit: Unit = "ROIs"
     if result.pools_rois:
         unit = st.segmented_control(

@@ -15,7 +15,7 @@ from cellecm_core.analyses.survival.figures import curve_models, has_signal
 from cellecm_core.analyses.survival.outcomes import Outcomes
 from cellecm_core.analyses.survival.roster import model_name
 from cellecm_core.analyses.survival.settings import SurvivalSettings
-from cellecm_core.analyses.survival.windows import check_size, rois_with_cells
+from cellecm_core.analyses.survival.windows import check_density, rois_with_cells
 from cellecm_core.engine.errors import InputError
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.style import Style
@@ -73,6 +73,8 @@ def answer_section(
     elif (headline := result.headline) is not None:
         say, icon = (st.success, "check_circle") if headline["low"] > 0 else (st.info, "info")
         say(plain(result.verdict()), icon=f":material/{icon}:")
+        if result.sampling_note:
+            st.caption(result.sampling_note)
         show(lambda style: models.added_value_chart(result), "added-value")
     return result
 
@@ -108,7 +110,7 @@ def tissue_section(study: Study, settings: SurvivalSettings, result: SurvivalRes
     higine = result.higine if result else None
     rois = tissue.rois_by_risk(higine.windows) if higine else rois_with_cells(study)
     try:
-        check_size(study, settings)
+        check_density(study, settings)
     except InputError:
         return  # The answer section has said why.
     if not rois:

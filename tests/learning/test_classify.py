@@ -83,7 +83,7 @@ def test_a_cluster_gives_identical_results(scheduler, workspace, tmp_path, monke
 
 def test_a_gpu_is_used_only_when_asked_for(workspace, monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: False)
-    with pytest.raises(InputError, match="Choose the device cpu"):
+    with pytest.raises(InputError, match="needs an NVIDIA GPU"):
         classify(paired_cells(), device="cuda")
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     assert classify(paired_cells(), epochs=1, folds=2, repeats=1).score() == 1

@@ -7,7 +7,7 @@ import torch
 from benchmarks.peers.higine_pyg import PlainNetwork, pyg_inputs
 from cellecm_core.analyses.survival import kernels, layers
 from cellecm_core.analyses.survival.network import Network
-from cellecm_core.analyses.survival.recipes import PAPER_IMC
+from cellecm_core.analyses.survival.recipes import DEFAULT, PAPER_IMC
 from cellecm_core.analyses.survival.subgraphs import Edges, Subgraphs
 from cellecm_core.analyses.survival.training import cox_loss
 from cellecm_core.stats.cox import fit_cox
@@ -34,11 +34,29 @@ def test_outputs_and_gradients_equal_pyg(recipe, edge_weights, kernels_used, mon
         return torch.autograd.grad(score.square().sum(), [x, *parameters])
 
     block, convolution = ours.blocks[0], theirs.convolutions[0]
-    expected = gradients(plain, convolution.lin, convolution.nn[3])
+    expected = gradients(plain, convolution.lin, convolution.nn)
     assert expected[0].abs().max() > 1e-6
-    torch.testing.assert_close(
-        gradients(own, block.edge, block.second), expected, rtol=1e-3, atol=1e-8
+    found = gradients(own, block.edge, block.first, block.norm, block.second)
+    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-4 * expected[-1].abs().max())
+    torch.testing.assert_close(block.norm.running_mean, convolution.nn[1].running_mean)
+    torch.testing.assert_close(block.norm.running_var, convolution.nn[1].running_var)
+
+
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("recipe", [DEFAULT.window, DEFAULT.flat])
+def test_the_default_networks_kernels_equal_plain_torch(recipe, training, monkeypatch):
+    rng, found = np.random.default_rng(0), []
+    xy = rng.uniform(0, 150, (301, 2))
+    graphs = Subgraphs.join(
+        [(Edges.within(xy[xy[:, 1].argsort()], 20), np.split(np.arange(301), [90]))]
     )
+    x = torch.tensor(rng.normal(size=(301, 19)), dtype=torch.float32)
+    network = Network(recipe.architecture, 19, rng).train(training)
+    for kernels_used in (True, False):
+        monkeypatch.setattr(layers, "has_kernels", lambda x, used=kernels_used: used)
+        score = network(x, graphs.batch([0, 1]))[0]
+        found.append([score, *torch.autograd.grad(score[0], [*network.parameters()])])
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-6)
 
 
 def test_pooling_keeps_the_best_share_of_each_graph_and_breaks_ties_by_order():

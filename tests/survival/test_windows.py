@@ -7,9 +7,10 @@ from scipy.spatial.distance import cdist
 
 from cellecm_core import InputError, Study, load_study
 from cellecm_core.analyses.survival.settings import WindowSettings
+from cellecm_core.analyses.survival.subgraphs import Edges, Subgraphs
 from cellecm_core.analyses.survival.windows import (
     build_windows,
-    check_size,
+    check_density,
     flat_graphs,
     window_clusters,
 )
@@ -30,9 +31,10 @@ def assert_brute_force(graphs, xy_um, radius_um, which=None):
         batch = graphs.batch([graph])
         distance = cdist(xy_um[batch.nodes], xy_um[batch.nodes])
         expected = np.argwhere(np.triu(distance <= radius_um + 1e-9, 1))
-        np.testing.assert_array_equal(batch.pairs, expected)
+        order = np.lexsort(batch.pairs.T[::-1])
+        np.testing.assert_array_equal(batch.pairs[order], expected)
         lengths = np.maximum(distance[tuple(expected.T)], radius_um / 20)
-        np.testing.assert_allclose(batch.weight, radius_um / lengths, rtol=1e-6)
+        np.testing.assert_allclose(batch.weight[order], radius_um / lengths, rtol=1e-6)
 
 
 def assert_both_levels(windows, which=None):
@@ -104,12 +106,16 @@ def test_the_flat_graph_joins_three_nearest_neighbours():
     study = study_of(np.random.default_rng(2).uniform(0, 100, (50, 2)))
     nearest = cdist(*[study.cell_xy_um("r0")] * 2).argsort(axis=1)[:, 1:4]
     expected = {tuple(sorted((node, other))) for node in range(50) for other in nearest[node]}
-    assert set(map(tuple, flat_graphs(study, ["r0"])[0].batch([0]).pairs)) == expected
+    assert set(map(tuple, flat_graphs(study, DEFAULT, ["r0"])[0].batch([0]).pairs)) == expected
 
 
-@pytest.mark.parametrize(
-    ("cells", "side_um", "message"), [(3000, 1, "pixel size"), (400_001, 9000, "up to 400,000")]
-)
-def test_tissue_that_would_exhaust_the_memory_is_refused(cells, side_um, message):
-    with pytest.raises(InputError, match=message):
-        check_size(study_of(np.random.default_rng(3).uniform(0, side_um, (cells, 2))), DEFAULT)
+def test_tissue_so_dense_that_it_would_exhaust_the_memory_is_refused():
+    with pytest.raises(InputError, match="pixel size"):
+        check_density(study_of(np.random.default_rng(3).uniform(0, 1, (3000, 2))), DEFAULT)
+
+
+def test_a_stray_cell_far_away_changes_no_edge():
+    xy = np.random.default_rng(4).uniform(0, 100, (80, 2))
+    xy = xy[xy[:, 1].argsort()]
+    xy[40, 0] = 1e12
+    assert_brute_force(Subgraphs.join([(Edges.within(xy, 20), [np.arange(80)])]), xy, 20)

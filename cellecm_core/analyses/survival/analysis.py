@@ -18,7 +18,7 @@ from cellecm_core.analyses.survival.roster import Variant, ablation_roster, rost
 from cellecm_core.analyses.survival.settings import SurvivalSettings
 from cellecm_core.analyses.survival.tissue import Tissue
 from cellecm_core.analyses.survival.traits import window_traits
-from cellecm_core.analyses.survival.windows import check_size, window_clusters
+from cellecm_core.analyses.survival.windows import check_density, slide_nodes, window_clusters
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.progress import stage
 from cellecm_core.engine.steps import step
@@ -49,6 +49,7 @@ class SurvivalResult:
     predictions: `model`, `subject`, `fold`, `risk`, and the `group` that `cutoff` puts them in.
     metrics, added_value, forest: see `comparison`.
     curves: by model, of its low and high risk groups.
+    sampled_shares: for each slide that the networks saw a sample of, the share of its nodes.
     """
 
     outcomes: Outcomes
@@ -59,6 +60,17 @@ class SurvivalResult:
     curves: dict[str, Curves]
     higine: HigineDetails | None
     settings: SurvivalSettings
+    sampled_shares: tuple[float, ...] = ()
+
+    @property
+    def sampling_note(self) -> str:
+        if not (shares := self.sampled_shares):
+            return ""
+        return (
+            f"Of {len(shares)} slide{'s' * (len(shares) > 1)}, the networks were trained and "
+            f"scored on evenly spread tiles with on average {100 * np.mean(shares):.2g}% of the "
+            "nodes. The other models use every cell."
+        )
 
     @property
     def headline(self) -> pd.Series | None:
@@ -95,7 +107,8 @@ def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult
     variants, outcomes, fold = checked_run(study, settings)
     clinical, subjects = clinical_table(outcomes), outcomes.patients.index
     features = cell_features(study, settings.features)
-    tissue = Tissue(study, subjects, settings, features, window_clusters(study, settings))
+    clusters = window_clusters(study, settings)
+    tissue = Tissue(study, subjects, settings, features, clusters, slide_nodes(study))
     run = CrossValidation(tissue, outcomes, clinical, fold, settings)
     risks = {name: run.risks(variant) for name, variant in variants.items()}
 
@@ -124,6 +137,7 @@ def predict_outcomes(study: Study, settings: SurvivalSettings) -> SurvivalResult
             curves,
             _higine_details(run, variants),
             settings,
+            tissue.sampled_shares.get("higine", tissue.sampled_shares.get("gin", ())),
         )
 
 
@@ -134,7 +148,7 @@ def checked_run(
     variants = roster(settings)
     outcomes = _scorable(read_outcomes(study, settings), variants)
     if any(variant.tissue for variant in variants.values()):
-        check_size(study, settings)
+        check_density(study, settings)
     coding_of(outcomes)
     fold = assign_folds(study, outcomes, settings)
     _check_learnable(outcomes, fold, variants, settings.preset)

@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from cellecm_core.analyses.features.composition import edge_features, label_features
 from cellecm_core.analyses.survival.outcomes import Outcomes
 from cellecm_core.analyses.survival.tissue import Tissue
 from cellecm_core.analyses.survival.traits import PRIOR_EDGES
-from cellecm_core.graph.build import build_graphs
+from cellecm_core.graph.edge_types import edge_type_totals, expected_counts
+from cellecm_core.graph.model import RoiGraph
+from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.stats.cox import averaged_cox
 from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.scaling import standardised, standardiser
@@ -62,12 +63,25 @@ def shallow_risk(
 
 def patient_contacts(tissue: Tissue) -> list[np.ndarray]:
     """Two families of (patient, feature) values: square roots of label shares, and enrichments."""
-    cohort, patient = build_graphs(tissue.study, tissue.settings), tissue.patients_of(tissue.rois)
-    graphs, count = [cohort.rois[roi] for roi in tissue.rois], len(tissue.subjects)
-    shares, _ = label_features(graphs, len(cohort.cell_types)).pooled(patient, count)
-    ratio, expected = edge_features(graphs).pooled(patient, count)
-    contacts = enrichment(np.nan_to_num(ratio) * expected, expected, PRIOR_EDGES)
-    return [np.sqrt(np.nan_to_num(shares)).T, contacts.T]
+    graphs, n_types = (
+        RoiGraphs.of(tissue.study, tissue.settings.graphs),
+        len(tissue.study.cell_types),
+    )
+    by_roi = graphs.map(_counts, "Counting contacts", tissue.rois)
+    patient = tissue.patients_of(tissue.rois)
+    nodes, edges, expected = (
+        pd.DataFrame(np.array(own)).groupby(patient).sum().to_numpy()
+        for own in zip(*by_roi, strict=True)
+    )
+    shares = [own / own.sum(axis=1, keepdims=True).clip(1) for own in np.hsplit(nodes, [n_types])]
+    return [np.sqrt(np.hstack(shares)), enrichment(edges, expected, PRIOR_EDGES)]
+
+
+def _counts(graph: RoiGraph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Nodes by label; edges by type; and the edges that rewiring would give."""
+    edges, n_labels = edge_type_totals(graph), len(graph.labels)
+    nodes = np.bincount(graph.label, minlength=n_labels)
+    return nodes, edges, expected_counts(edges[None], n_labels)[0]
 
 
 def contacts_risk(

@@ -54,6 +54,10 @@ def _tables(result: SurvivalResult) -> dict[str, pd.DataFrame]:
     return tables
 
 
+def _summary(result: SurvivalResult) -> str:
+    return f"{result.verdict()} {result.sampling_note}".strip()
+
+
 def _write(study: Study, settings: SurvivalCommandSettings, out: Path) -> str:
     outcomes = read_outcomes(study, settings)
     for note in outcomes.notes():
@@ -74,7 +78,7 @@ def _write(study: Study, settings: SurvivalCommandSettings, out: Path) -> str:
             write_model(result.higine.model, out / "model.json")
         means = result.metrics.pivot(index="model", columns="metric", values="mean")
         means = means.loc[list(result.curves)].rename_axis(index=None, columns=None)
-        lines += [means.to_string(float_format="{:.3f}".format), result.verdict()]
+        lines += [means.to_string(float_format="{:.3f}".format), _summary(result)]
     return "\n".join(lines)
 
 
@@ -97,7 +101,7 @@ SURVIVAL = Analysis(
     page="survival",
     step=predict_outcomes,
     tables=_tables,
-    summary=SurvivalResult.verdict,
+    summary=_summary,
     figures=predict_outcomes_figures,
     methods=predict_outcomes_methods,
     in_report="time",

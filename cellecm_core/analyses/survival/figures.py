@@ -71,6 +71,7 @@ def predict_outcomes_methods(result: SurvivalResult) -> str:
         outcomes.methods(),
         f"The models were: {'; '.join(map(model_name, result.curves))}.",
         _higine_methods(result) if result.higine else "",
+        result.sampling_note,
         f"The clinical data were {', '.join(clinical)}." * bool(clinical),
         "Out-of-fold risks were scored by Harrell's c-index, and by AUROC for an event before "
         f"{f'{outcomes.threshold:g} {outcomes.unit}'.strip()}, as means over folds.",

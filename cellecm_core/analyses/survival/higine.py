@@ -11,7 +11,7 @@ from cellecm_core.analyses.survival.recipes import METHOD_VERSION, Recipe
 from cellecm_core.analyses.survival.tissue import Tissue
 from cellecm_core.analyses.survival.training import Examples, Weights, infer, restored, train
 from cellecm_core.engine.cache import checkpoint
-from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.torch_training import check_device
 from cellecm_core.stats.scaling import standardised, standardiser
 
 
@@ -105,8 +105,7 @@ def apply_core(
 
 
 def _prepare(device: str) -> None:
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda needs an NVIDIA GPU and a CUDA build of PyTorch.")
+    check_device(device)
     # Members run side by side, and sums then do not depend on the number of cores.
     torch.set_num_threads(1)
 

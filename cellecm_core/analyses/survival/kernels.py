@@ -1,54 +1,14 @@
-"""The sparse parts of GINE and SAG pooling, as single passes over an undirected edge list.
-
-PyG makes several (edge, feature) tensors for each layer; these make none.
-"""
+"""The sparse parts of SAG pooling and of dropout, as single passes over an undirected edge list."""
 
 import math
 
 import numba
 import numpy as np
 
-_kernel = numba.njit(nogil=True, cache=True, fastmath=True)
+from cellecm_core.stats.narrow_tables import kernel
 
 
-@_kernel
-def gine_sum(
-    x: np.ndarray, pairs: np.ndarray, weight: np.ndarray, slope: np.ndarray, offset: np.ndarray
-) -> np.ndarray:
-    """x[i] + the sum over neighbours j of relu(x[j] + weight * slope + offset)."""
-    out, zero = x.copy(), np.float32(0)
-    for edge in range(len(pairs)):
-        for side in range(2):
-            source, target = x[pairs[edge, side]], out[pairs[edge, 1 - side]]
-            own = weight[edge]
-            for k in range(len(slope)):
-                target[k] += max(source[k] + own * slope[k] + offset[k], zero)
-    return out
-
-
-@_kernel
-def gine_sum_gradients(
-    grad: np.ndarray,
-    x: np.ndarray,
-    pairs: np.ndarray,
-    weight: np.ndarray,
-    slope: np.ndarray,
-    offset: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """For x through the messages alone, which summed is the offset's too; and for the slope."""
-    grad_x, grad_slope, zero = np.zeros_like(x), np.zeros_like(slope), np.float32(0)
-    for edge in range(len(pairs)):
-        for side in range(2):
-            source, into = x[pairs[edge, side]], grad_x[pairs[edge, side]]
-            arriving, own = grad[pairs[edge, 1 - side]], weight[edge]
-            for k in range(len(slope)):
-                passed = arriving[k] * np.float32(source[k] + own * slope[k] + offset[k] > zero)
-                into[k] += passed
-                grad_slope[k] += own * passed
-    return grad_x, grad_slope
-
-
-@_kernel
+@kernel
 def neighbour_sum(x: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     out = np.zeros_like(x)
     for edge in range(len(pairs)):
@@ -59,7 +19,7 @@ def neighbour_sum(x: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return out
 
 
-@_kernel
+@kernel
 def graph_sum(x: np.ndarray, starts: np.ndarray) -> np.ndarray:
     out = np.zeros((len(starts) - 1, x.shape[1]), x.dtype)
     for graph in range(len(out)):
@@ -87,7 +47,7 @@ def top_share(score: np.ndarray, starts: np.ndarray, ratio: float) -> np.ndarray
     return kept
 
 
-@_kernel
+@kernel
 def surviving_edges(
     pairs: np.ndarray, weight: np.ndarray, renumbered: np.ndarray, alive: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

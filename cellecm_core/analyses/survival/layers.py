@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from cellecm_core.analyses.survival import kernels
+from cellecm_core.analyses.survival import block_kernels, kernels
+from cellecm_core.analyses.survival.block_kernels import BlockWeights, Graphs
 from cellecm_core.analyses.survival.subgraphs import Batch
 
 
@@ -14,18 +15,28 @@ def _array(tensor: Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
-class _GineSum(torch.autograd.Function):
+class _WholeBlock(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, x: Tensor, slope: Tensor, offset: Tensor, batch: Batch) -> Tensor:
-        context.inputs = _array(x), batch.pairs, batch.weight, _array(slope), _array(offset)
-        return torch.from_numpy(kernels.gine_sum(*context.inputs))
+    def forward(
+        context: Any, batch: Batch, norm: nn.BatchNorm1d, x: Tensor, *weights: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        context.set_materialize_grads(False)
+        graphs = Graphs(batch.starts, batch.pairs, batch.weight)
+        own = BlockWeights(*(one.detach().numpy() for one in weights))
+        running = (one.numpy() for one in (norm.running_mean, norm.running_var))
+        trace, means = block_kernels.forward(_array(x), graphs, own, *running, norm.training)
+        context.inputs, width = (trace, graphs, own, norm.training), len(own.first)
+        return torch.from_numpy(trace.out[:, :width]), torch.from_numpy(means[:, :width])
 
     @staticmethod
-    def backward(context: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
-        arrays = kernels.gine_sum_gradients(_array(grad), *context.inputs)
-        through_messages, grad_slope = map(torch.from_numpy, arrays)
-        grad_offset = through_messages.sum(dim=0)
-        return through_messages.add_(grad), grad_slope, grad_offset, None
+    def backward(context: Any, *upstream: Tensor | None) -> tuple[Tensor | None, ...]:
+        weights, needs_x = context.inputs[2], context.needs_input_grad[2]
+        width, n_in = weights.first.shape
+        given = (np.empty((0, width), np.float32) if g is None else _array(g) for g in upstream)
+        found = BlockWeights(*map(np.empty_like, weights))
+        by_x = block_kernels.backward(*given, *context.inputs, needs_x, found)
+        by_input = torch.from_numpy(by_x[:, :n_in]) if needs_x else None
+        return None, None, by_input, *map(torch.from_numpy, found)
 
 
 class _NeighbourSum(torch.autograd.Function):
@@ -55,12 +66,26 @@ def has_kernels(x: Tensor) -> bool:
     return x.device.type == "cpu"
 
 
-def gine_sum(x: Tensor, slope: Tensor, offset: Tensor, batch: Batch) -> Tensor:
+def convolve(
+    x: Tensor,
+    batch: Batch,
+    edge: nn.Linear | None,
+    first: nn.Linear,
+    norm: nn.BatchNorm1d,
+    second: nn.Linear,
+) -> tuple[Tensor, Tensor]:
+    """GINE, or GIN without an `edge` layer: each node's output, and each graph's mean of them."""
     if has_kernels(x):
-        return _GineSum.apply(x, slope, offset, batch)
+        by_edge = (x.new_empty(0),) * 2 if edge is None else (edge.weight.view(-1), edge.bias)
+        weights = (own for layer in (first, norm, second) for own in (layer.weight, layer.bias))
+        return _WholeBlock.apply(batch, norm, x, *by_edge, *weights)
     source, target = _directed(batch, x)
-    weight = torch.as_tensor(batch.weight, device=x.device).repeat(2)[:, None]
-    return x.index_add(0, target, (x[source] + weight * slope + offset).relu())
+    messages = x[source]
+    if edge is not None:
+        weight = torch.as_tensor(batch.weight, device=x.device).repeat(2)[:, None]
+        messages = (messages + edge(weight)).relu()
+    out = second(norm(first(x.index_add(0, target, messages))).relu_()).relu_()
+    return out, graph_mean(out, batch.starts)
 
 
 def neighbour_sum(x: Tensor, batch: Batch) -> Tensor:

@@ -28,20 +28,21 @@ class Block(nn.Module):
         self.attention = nn.Linear(width, 2, bias=False) if self.ratio < 1 else None
         self.attention_bias = nn.Parameter(torch.zeros(1)) if self.ratio < 1 else None
 
-    def forward(self, x: Tensor, batch: Batch) -> tuple[Tensor, Batch]:
-        if self.edge is None:
-            x = x + layers.neighbour_sum(x, batch)
-        else:
-            x = layers.gine_sum(x, self.edge.weight[:, 0], self.edge.bias, batch)
-        self.norm.train(self.training and len(x) > 1)  # One node has no variance.
-        x = self.second(self.norm(self.first(x)).relu_()).relu_()
+    def forward(self, x: Tensor, batch: Batch) -> tuple[Tensor, Batch, Tensor]:
+        """The nodes that are left, their graphs, and each graph's mean."""
+        self.norm.training = self.training and len(x) > 1  # One node has no variance.
+        x, means = layers.convolve(x, batch, self.edge, self.first, self.norm, self.second)
         if self.attention is None:
-            return x, batch
+            return x, batch, means
         own, sent = self.attention(x).split(1, dim=1)
         score = own + layers.neighbour_sum(sent, batch) + self.attention_bias
         kept = kernels.top_share(score.detach().cpu().numpy().ravel(), batch.starts, self.ratio)
         rows = torch.as_tensor(np.flatnonzero(kept), device=x.device)
-        return x.index_select(0, rows) * score.index_select(0, rows).tanh(), _pooled(batch, kept)
+        x, batch = (
+            x.index_select(0, rows) * score.index_select(0, rows).tanh(),
+            _pooled(batch, kept),
+        )
+        return x, batch, layers.graph_mean(x, batch.starts)
 
 
 class Network(nn.Module):
@@ -80,10 +81,10 @@ class Network(nn.Module):
                 x, batch = _without_nodes(x, batch, rate, rng)
             elif rng and rate:
                 batch = _thinned(batch, rate, rng)
-            x, batch = block(x, batch)
+            x, batch, means = block(x, batch)
             if self.architecture.max_readout:
                 readouts.append(layers.graph_max(x, batch.starts))
-            readouts.append(layers.graph_mean(x, batch.starts))
+            readouts.append(means)
         hidden = embedding = torch.cat(readouts, dim=1)
         is_linear = self.architecture.linear_mlp
         hidden = hidden if is_linear else self._dropout(hidden, rng)

@@ -14,7 +14,7 @@ from cellecm_core.analyses.survival.recipes import Recipe
 from cellecm_core.analyses.survival.settings import SurvivalSettings
 from cellecm_core.analyses.survival.staging import stage_table
 from cellecm_core.analyses.survival.tissue import Tissue
-from cellecm_core.analyses.survival.windows import check_size, rois_with_cells
+from cellecm_core.analyses.survival.windows import COHORT_NODES, check_density, rois_with_cells
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.models.matching import MOST_UNKNOWN_SHARE, matching_names, stored_clusters
@@ -35,7 +35,7 @@ def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
     subjects = design.all_subjects[design.all_subjects.isin(design.subject[rois_with_cells(study)])]
     if subjects.empty:
         raise InputError("This study has no cells to score.")
-    check_size(study, settings)
+    check_density(study, settings)
     notes = []
     if model.card["synthetic"] and not study.synthetic:
         notes.append("The model was trained on synthetic data, and says nothing about real tissue.")
@@ -46,7 +46,7 @@ def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
     clusters = model.card["ecm"] and stored_clusters(
         study, model.card["ecm"], settings.graphs, notes
     )
-    tissue = Tissue(study, subjects, settings, features, clusters)
+    groups = _in_groups(study, subjects)
 
     table = pd.DataFrame({"subject": subjects})
     for name, output in model.card["outputs"].items():
@@ -58,11 +58,22 @@ def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
             risk = Fusion(**output["fusion"]).risk(own, table["risk"].to_numpy())
         else:
             inputs = None if clinical is None else clinical_inputs(clinical, name).to_numpy()
-            risk = _ensemble_risk(tissue, model, name, inputs)
+            risk = np.empty(len(subjects))
+            for rows in groups:
+                tissue = Tissue(study, subjects[rows], settings, features, clusters)
+                known = None if inputs is None else inputs[rows]
+                risk[rows] = _ensemble_risk(tissue, model, name, known)
         suffix = f"_with_{name}" * (name != "tissue")
         table[f"risk{suffix}"], table[f"group{suffix}"] = risk, risk_groups(risk, output["cutoff"])
     table.attrs["notes"] = list(dict.fromkeys(notes))
     return table
+
+
+def _in_groups(study: Study, subjects: pd.Index) -> list[np.ndarray]:
+    """Every cell is scored, so slides are taken a few patients at a time."""
+    cells = pd.Series({roi: len(study.cell_xy_um(roi)) for roi in study.rois})
+    group = cells.groupby(study.design.subject).sum()[subjects].cumsum() // (COHORT_NODES // 2)
+    return [np.flatnonzero(group == own) for own in group.unique()]
 
 
 def _ensemble_risk(
@@ -70,19 +81,17 @@ def _ensemble_risk(
 ) -> np.ndarray:
     settings, _ = SurvivalSettings.of(tissue.settings), tissue.window_graphs
 
-    def arrays(prefix: str) -> dict[str, np.ndarray]:
-        own = (key for key in model.arrays if key.startswith(prefix))
-        return {key.removeprefix(prefix): model.arrays[key] for key in own}
-
     def recipe(own: Recipe) -> Recipe:
         if model.card["survival_format"] == 1:  # Its MLPs had ReLU in both presets.
             own = replace(own, architecture=replace(own.architecture, linear_mlp=False))
         return own.weighted(settings.edge_weights)
 
     def score(member: int) -> np.ndarray:
-        fit = apply_window(tissue, arrays(f"{name}/{member}/window/"), recipe(tissue.preset.window))
+        fit = apply_window(
+            tissue, model.under(f"{name}/{member}/window/"), recipe(tissue.preset.window)
+        )
         if settings.hierarchy:
-            weights = arrays(f"{name}/{member}/core/")
+            weights = model.under(f"{name}/{member}/core/")
             fit = apply_core(tissue, weights, recipe(tissue.preset.core), fit, clinical)
         centre, spread = model.arrays[f"{name}/{member}/risk_scale"]
         return (fit.patient_risk - centre) / spread

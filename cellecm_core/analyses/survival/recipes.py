@@ -82,6 +82,7 @@ class Preset:
     window: Recipe
     core: Recipe
     flat: Recipe
+    flat_tiling: Tiling
 
 
 _FLAT = Architecture((20, 20, 20), (0, 0, 0), 1, False, (20,), 0.15, edge_weights=False)
@@ -97,6 +98,7 @@ PAPER_IMC = Preset(
     window=_paper_window(_WINDOW, "label", 15, 128, 8e-4, 0.04, 0.35),
     core=_paper_core(_IMC_CORE, "label", 50, 64, 8e-4, 0.01, 0.1, "warm-up", class_weights=True),
     flat=Recipe(_FLAT, "label", 15, 16, 3e-3, 0.01, 0),
+    flat_tiling=Tiling(1700, 15_000, sliding=False),
 )
 PAPER_MIF = replace(
     PAPER_IMC,
@@ -115,7 +117,8 @@ DEFAULT = Preset(
         *("cox", 40, 256, 3e-3, 0.04, 0.3, "linear"),
         graphs_per_patient=3,
     ),
-    flat=Recipe(_FLAT, "cox", 60, 24, 1e-2, 0.04, 0, "linear"),
+    flat=Recipe(replace(_FLAT, widths=(16, 16, 16)), "cox", 60, 24, 1e-2, 0.04, 0, "linear"),
+    flat_tiling=Tiling(300, 600, sliding=False),
 )
 
 
@@ -127,4 +130,4 @@ def preset_of(settings: WindowSettings) -> Preset:
 
 
 # Of the survival step, and of the networks that it keeps as checkpoints.
-METHOD_VERSION = 4
+METHOD_VERSION = 5

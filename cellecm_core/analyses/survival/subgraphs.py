@@ -12,6 +12,7 @@ import numpy as np
 
 # Weights stop growing below this share of the radius, so that coincident cells stay finite.
 _CLOSEST_SHARE = 1 / 20
+_ROUNDING = 1 + 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +27,11 @@ class Edges:
     def within(cls, xy_um: np.ndarray, radius_um: float) -> Self:
         """All pairs at most `radius_um` apart, weighing radius / distance. Sort nodes by y."""
         x, y = np.ascontiguousarray(xy_um.T, dtype=np.float64)
-        return cls(*_sweep(x, y, float(radius_um)))
+        column = ((x - x.min()) / (radius_um * _ROUNDING)).astype(np.int64)
+        # Empty columns are closed up to one, since a stray cell may lie metres away.
+        occupied, rank = np.unique(column, return_inverse=True)
+        column = np.cumsum(np.diff(occupied, prepend=-1).clip(max=2))[rank]
+        return cls(*_sweep(x, y, column, float(radius_um)))
 
     @classmethod
     def from_pairs(cls, pairs: np.ndarray, n_nodes: int) -> Self:
@@ -83,8 +88,9 @@ class Subgraphs:
         return self.members[self.starts[graph] : self.starts[graph + 1]]
 
     def batch(self, graphs: Sequence[int] | np.ndarray) -> Batch:
-        subsets = [self.nodes(graph) for graph in graphs]
-        nodes, starts = np.concatenate(subsets), starts_of([len(own) for own in subsets])
+        graphs = np.asarray(graphs, np.int64)
+        starts = starts_of(self.starts[graphs + 1] - self.starts[graphs])
+        nodes = _members(self.members, self.starts[graphs], starts)
         edges = self.edges
         return Batch(nodes, starts, *_induce(edges.first, edges.other, edges.weight, nodes, starts))
 
@@ -99,21 +105,34 @@ def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
 
 
 @numba.njit(nogil=True, cache=True)
+def _members(members: np.ndarray, sources: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    nodes = np.empty(starts[-1], np.int32)
+    for graph in range(len(sources)):
+        for slot in range(starts[graph], starts[graph + 1]):
+            nodes[slot] = members[sources[graph] + slot - starts[graph]]
+    return nodes
+
+
+@numba.njit(nogil=True, cache=True)
 def _sweep(
-    x: np.ndarray, y: np.ndarray, radius: float
+    x: np.ndarray, y: np.ndarray, column: np.ndarray, radius: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    n, reach = len(x), radius * (1 + 1e-9)
-    first, end = np.zeros(n + 1, np.int64), 0
-    other = np.empty(8 * n + 1, np.int32)
+    """Down the nodes, searching each one's `column` and those beside it. They count from 1."""
+    n, reach = len(x), radius * _ROUNDING
+    below, topmost = np.empty(n, np.int32), np.full(column.max() + 2, n, np.int32)
+    for node in range(n - 1, -1, -1):
+        below[node], topmost[column[node]] = topmost[column[node]], node
+    first, other, count = np.zeros(n + 1, np.int64), np.empty(8 * n + 1, np.int32), 0
     for node in range(n):
-        while end < n and y[end] - y[node] <= reach:
-            end += 1
-        count = first[node]
-        if count + end - node > len(other):
-            other = np.concatenate((other, np.empty(count + end - node, np.int32)))
-        for later in range(node + 1, end):
-            other[count] = later  # Writing always and counting sometimes avoids a branch.
-            count += (x[later] - x[node]) ** 2 + (y[later] - y[node]) ** 2 <= reach * reach
+        topmost[column[node]] = below[node]
+        for own in range(column[node] - 1, column[node] + 2):
+            later = topmost[own]
+            while later < n and y[later] - y[node] <= reach:
+                if count == len(other):
+                    other = np.concatenate((other, other))
+                other[count] = later  # Writing always and counting sometimes avoids a branch.
+                count += (x[later] - x[node]) ** 2 + (y[later] - y[node]) ** 2 <= reach * reach
+                later = below[later]
         first[node + 1] = count
     weight = np.empty(first[n], np.float32)
     for node in range(n):

@@ -1,6 +1,7 @@
 """A cohort's tissue in the forms that the models take. Each form is built on first use."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -53,13 +54,19 @@ class PatientGraphs:
 
 @dataclass(frozen=True, eq=False)
 class Tissue:
-    """Patients are numbered as in `subjects`, and each has a cell."""
+    """Patients are numbered as in `subjects`, and each has a cell.
+
+    most_nodes: a larger ROI is sampled.
+    sampled_shares: by network, as in `Windows`, once its graphs are built.
+    """
 
     study: Study
     subjects: pd.Index
     settings: WindowSettings
     features: CellFeatures
     clusters: EcmClusters | None
+    most_nodes: float = math.inf
+    sampled_shares: dict[str, tuple[float, ...]] = field(default_factory=dict)
 
     @property
     def preset(self) -> Preset:
@@ -75,7 +82,9 @@ class Tissue:
 
     @cached_property
     def windows(self) -> Windows:
-        return build_windows(self.study, self.settings, self.rois, self.clusters)
+        own = build_windows(self.study, self.settings, self.rois, self.clusters, self.most_nodes)
+        self.sampled_shares["higine"] = own.sampled_shares
+        return own
 
     @cached_property
     def window_graphs(self) -> PatientGraphs:
@@ -98,8 +107,9 @@ class Tissue:
 
     @cached_property
     def flat_graphs(self) -> PatientGraphs:
-        (graphs, rows), cells = flat_graphs(self.study, self.rois), self.features
-        rois = self.study.cells["roi"].iloc[rows[graphs.starts[:-1]]].tolist()
+        built = flat_graphs(self.study, self.settings, self.rois, self.most_nodes)
+        (graphs, rows, self.sampled_shares["gin"]), cells = built, self.features
+        rois = self.study.cells["roi"].iloc[rows[graphs.members[graphs.starts[:-1]]]].tolist()
         patient, share = self.patients_of(rois), self._shares(graphs.sizes)
         return PatientGraphs(graphs, cells.values[rows], cells.measured, patient, share)
 
@@ -114,6 +124,8 @@ class Tissue:
             array_digest(self.features.values),
             self.settings.radius_um,
             self.preset.tiling,
+            self.preset.flat_tiling,
+            self.most_nodes,
         )
         return self.study.tissue_digest, ecm, patch_um, self.rois, owners, own
 

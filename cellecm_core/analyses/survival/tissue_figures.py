@@ -12,6 +12,7 @@ from cellecm_core.analyses.survival.windows import (
     ECM_SPACING_UM,
     Windows,
     build_windows,
+    slide_nodes,
     window_clusters,
 )
 from cellecm_core.plotting.style import EDGE_COLOURS, GREY, Style
@@ -30,7 +31,8 @@ _CELL_UM = 4.2
 
 
 def roi_windows(study: Study, settings: WindowSettings, roi: str) -> Windows:
-    return build_windows(study, settings, [roi], window_clusters(study, settings))
+    clusters = window_clusters(study, settings)
+    return build_windows(study, settings, [roi], clusters, slide_nodes(study))
 
 
 def central_window(windows: Windows) -> int:

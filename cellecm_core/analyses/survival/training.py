@@ -15,6 +15,7 @@ from cellecm_core.analyses.survival.outcomes import Outcomes
 from cellecm_core.analyses.survival.recipes import Recipe
 from cellecm_core.analyses.survival.subgraphs import starts_of
 from cellecm_core.analyses.survival.tissue import PatientGraphs
+from cellecm_core.engine.torch_training import AdamW
 from cellecm_core.stats.scaling import standardised
 from cellecm_core.stats.scores import label_auroc
 
@@ -22,6 +23,8 @@ Weights = dict[str, np.ndarray]
 
 # Larger batches are taken in parts, with summed gradients, which bounds the memory.
 _MOST_NODES = 140_000
+# Such as a slide's core graph: a patient has few, and one is enough for a step.
+_LARGE_GRAPH_NODES = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,24 +105,20 @@ def train(
     validation AUROC; the Cox loss takes a fixed number of steps and never sees `validation`.
     """
     network = examples.network(recipe, rng).to(device)
-    optimiser = torch.optim.AdamW(
-        network.parameters(), recipe.rate, weight_decay=recipe.decay, fused=True
-    )
+    optimiser = AdamW(network.parameters(), recipe.decay)
     epochs = _cox_rounds if recipe.loss == "cox" else _label_rounds
     checked = np.flatnonzero(validation[examples.source.patient])
     best, best_auroc, aurocs = None, -np.inf, []
     for number, steps in enumerate(epochs(examples, recipe, outcomes, training, rng)):
-        optimiser.param_groups[0]["lr"] = recipe.rate_at(number)
-        network.train()
         for parts in steps:
-            optimiser.zero_grad()
             for graphs, loss in parts:
                 loss(examples.run(network, graphs, rng, recipe.noise)[0]).backward()
-            optimiser.step()
+            optimiser.step(recipe.rate_at(number))
         if recipe.loss == "label":
             risk = examples.source.patient_means(
                 infer(network, examples, recipe, checked)[0], checked
             )
+            network.train()
             aurocs.append(label_auroc(outcomes.short[validation], risk[validation]))
             reached = float(np.mean(aurocs[-recipe.smoothing :]))
             if number >= recipe.first_kept and reached >= best_auroc:
@@ -174,8 +173,9 @@ def _cox_rounds(
     by_patient = np.argsort(examples.source.patient, kind="stable")
     reach = np.r_[0, np.cumsum(examples.source.share[by_patient])]
     bounds = reach[starts_of(np.bincount(examples.source.patient))]
-    draws, candidates = recipe.graphs_per_patient, np.flatnonzero(training)
-    affordable = max(8, int(_MOST_NODES / draws / examples.source.graphs.sizes.mean()))
+    size, candidates = examples.source.graphs.sizes.mean(), np.flatnonzero(training)
+    draws = 1 if size > _LARGE_GRAPH_NODES else recipe.graphs_per_patient
+    affordable = max(8, int(_MOST_NODES / recipe.graphs_per_patient / size))
     for _ in range(recipe.rounds):
         patients = rng.permutation(candidates)[: min(recipe.batch, affordable)]
         spaced = (np.arange(draws) + rng.random((len(patients), 1))) / draws

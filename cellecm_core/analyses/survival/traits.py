@@ -18,25 +18,28 @@ def window_traits(windows: Windows, risk: np.ndarray) -> pd.DataFrame:
     `high` and `low` are means: of a label's share of nodes, or of a pair's log2 enrichment.
     """
     ranked, count = np.argsort(risk, kind="stable"), max(1, int(_EXTREME_SHARE * len(risk)))
-    low, high = (_describe(windows, own) for own in (ranked[:count], ranked[-count:]))
+    (low, low_variance), (high, high_variance) = (
+        _moments(windows, own) for own in (ranked[:count], ranked[-count:])
+    )
     labels = np.array(windows.labels)
     one, other = edge_type_labels(len(labels))
-    spread = np.sqrt((low.var(axis=0) + high.var(axis=0)) / 2)
+    spread = np.sqrt((low_variance + high_variance) / 2)
     table = pd.DataFrame(
         {
             "trait": ["share"] * len(labels) + ["contact"] * len(one),
             "label_a": [*labels, *labels[one]],
             "label_b": [""] * len(labels) + [*labels[other]],
-            "low": low.mean(axis=0),
-            "high": high.mean(axis=0),
-            "effect": (high.mean(axis=0) - low.mean(axis=0)) / spread.clip(1e-9),
+            "low": low,
+            "high": high,
+            "effect": (high - low) / spread.clip(1e-9),
         }
     )
     return table.sort_values("effect", key=abs, ascending=False, ignore_index=True)
 
 
-def _describe(windows: Windows, chosen: np.ndarray) -> np.ndarray:
-    blocks = []
+def _moments(windows: Windows, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By trait, the mean and the variance over windows."""
+    sums = np.zeros((2, 1))
     for batch in map(windows.graphs.batch, windows.graphs.chunks(chosen)):
         sizes = np.diff(batch.starts)
         group, label = np.repeat(np.arange(len(sizes)), sizes), windows.label[batch.nodes]
@@ -44,5 +47,7 @@ def _describe(windows: Windows, chosen: np.ndarray) -> np.ndarray:
         nodes = contingency(group, label, (len(sizes), size))
         edges = edge_type_counts(label, batch.pairs, size, group=group)
         contacts = enrichment(edges, expected_counts(edges, size), PRIOR_EDGES)
-        blocks.append(np.hstack([nodes / sizes[:, None], contacts]))
-    return np.concatenate(blocks)
+        traits = np.hstack([nodes / sizes[:, None], contacts])
+        sums = sums + np.array([traits.sum(axis=0), np.square(traits).sum(axis=0)])
+    mean, square = sums / len(chosen)
+    return mean, (square - mean**2).clip(0)
