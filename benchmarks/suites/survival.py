@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 
+from benchmarks.cell_cohorts import SURVIVAL_FLAGS, write_cells
 from benchmarks.harness import Row, seconds
 from benchmarks.peers.higine_pyg import PlainNetwork, pyg_inputs
 from cellecm_core import load_study, survival_curves
@@ -22,7 +23,7 @@ LUNG = ["--time", "time_days", "--event", "event=1", "--threshold", "1825", "--s
 LUNG += ["--covariates", "age,sex", "--folds", "fold"]
 # Measured once on two cores. The authors' code is not run here.
 AUTHORS = "HiGINE's own code, recorded earlier"
-AUTHORS_GRAPHS_S, AUTHORS_WHOLE_RUN_S = 228, 39 * 60
+AUTHORS_GRAPHS_S = 228
 
 
 def measure(bench):
@@ -31,14 +32,22 @@ def measure(bench):
     yield graphs_row(study)
     yield step_row(study, bench.seed)
     yield covariate_row(study)
+    small = write_cells(bench.scratch / "compiling-survival", bench.seed, 20, 200)
+    for run in (bench.command, bench.released):
+        run("survival", small, *SURVIVAL_FLAGS, "--folds", "2")
+    old = bench.released("survival", folder, *LUNG)
     with bench.cold():
         curves = bench.command("survival", folder, *LUNG, "--no-train")
         first, again = (bench.command("survival", folder, *LUNG) for _ in range(2))
     yield Row("Kaplan-Meier curves of lung_mif, command", curves.seconds)
     work = "All survival models on lung_mif, default preset, command"
-    yield Row(work, first.seconds, AUTHORS, AUTHORS_WHOLE_RUN_S, "under 300 s")
-    yield Row("The same, peak memory", first.peak_gb, target="under 2 GB", unit="GB")
+    yield Row(work, first.seconds, "0.1.0", old.seconds, "2x")
+    yield Row("The same, peak memory", first.peak_gb, "0.1.0", old.peak_gb, "under 2 GB", "GB")
     yield Row("The same, cached", again.seconds)
+    many = write_cells(bench.scratch / "patients", bench.seed, 1000, 1000)
+    with bench.cold():
+        usage = bench.command("survival", many, *SURVIVAL_FLAGS)
+    yield Row("All survival models on 1,000 patients of 1,000 cells, command", usage.seconds)
 
 
 def graphs_row(study):
