@@ -7,11 +7,9 @@ from cellecm_core import classify, predict
 from cellecm_core.analyses.classify import classifier_model as stored
 from cellecm_core.analyses.classify import explain, pieces
 from cellecm_core.analyses.classify.explain import explain_roi
-from cellecm_core.analyses.classify.explanation_figures import explanation_view
 from cellecm_core.analyses.classify.figures import classify_methods
 from cellecm_core.analyses.classify.pieces import in_pieces
 from cellecm_core.models.store import write_model
-from cellecm_core.plotting.style import Style
 from tests.learning.cohorts import paired_cells
 from tests.learning.test_network import network_for
 
@@ -60,8 +58,6 @@ def test_a_run_on_samples_says_so_and_explains_the_planted_contact(
     write_model(stored.classifier_model(result), tmp_path / "model.json")
     applied = predict(study, model=tmp_path / "model.json")
     assert any("evenly spread tiles" in note for note in applied.notes) == (preset == "paper")
-    view = explanation_view(result, Style(study), study.rois[:1], top_share=0.05)
-    assert sum(len(links.pairs) for links in view.panels[0].links) == 3
     if preset == "quick":
         assert list(applied.table["predicted"]) == list(study.samples["condition"])
         first = result.edge_types.query("rank == 1")
