@@ -1,4 +1,4 @@
-"""Survival on 20 slides beside the released commit, which takes minutes; Classify on six of them."""
+"""Survival on 20 slides beside the released commit, which takes minutes; and Classify on six."""
 
 from benchmarks.cell_cohorts import SURVIVAL_FLAGS, write_cells
 from benchmarks.harness import Row
