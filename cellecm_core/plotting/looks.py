@@ -35,6 +35,8 @@ def as_seen(chart: Chart, style: Style, look: Look | None = None) -> Chart:
     off = [trace for trace in figure.data if trace.visible == "legendonly"]
     hidden = {html.unescape(name) for one in off for name in (one.name, one.legendgroup) if name}
     figure.data = [trace for trace in figure.data if trace.visible != "legendonly"]
+    if off:  # Plotly would drop the legend of a lone series.
+        figure.layout.showlegend = True
     figure.layout.shapes = [shape for shape in figure.layout.shapes if shape.name != SELECTION]
     if chart.series:
         table = table[~table[chart.series].isin(hidden)]

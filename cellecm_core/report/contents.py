@@ -11,6 +11,7 @@ from cellecm_core.analyses.cohort.figures import cohort_figures, design_summary
 from cellecm_core.analyses.declaration import Analysis, Figure
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.settings import Settings, differences, leaves
+from cellecm_core.engine.wording import naming_controls
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.portable import saved_figure
 from cellecm_core.plotting.style import Style
@@ -94,7 +95,7 @@ class _Builder:
             or ("Report" if self.coder else (saved or study).name),
             facts=self._facts(),
             sections=sections,
-            notes=[self.code(note) for note in study.notes],
+            notes=[self.code(naming_controls(note)) for note in study.notes],
             methods=methods,
             citations=[GRAPH_PAPER, *[HIGINE_PAPER] * any("HiGINE" in text for text in methods)],
             synthetic=study.synthetic,
@@ -122,7 +123,7 @@ class _Builder:
                 own = self.options.given_for(analysis.settings_type).keys() - leaves(GraphSettings)
                 if own or analysis.in_report == "always":
                     raise
-                yield Section(analysis.title, [], self.code(f"Not run: {error}"))
+                yield Section(analysis.title, [], self.code(naming_controls(f"Not run: {error}")))
                 continue
             if result is not None:
                 style = self._coded(named_for(result, self._style(settings), self.saved))

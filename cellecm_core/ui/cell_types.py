@@ -31,6 +31,7 @@ from cellecm_core.ui.new_types import REVIEW, TOOL, store_and_review
 from cellecm_core.ui.signature_tool import signature_tool
 from cellecm_core.ui.tables import Cells, edited_table
 from cellecm_core.ui.text import plain
+from cellecm_core.ui.uploader import uploader
 from cellecm_core.workspace import edits
 from cellecm_core.workspace.labels import CELL_TYPES
 from cellecm_core.workspace.store import SavedStudy
@@ -181,7 +182,9 @@ def _import(study: Study) -> None:
     st.caption(
         "A table with the columns roi, cell_id and cell_type. Cells are matched by ROI and id."
     )
-    upload = st.file_uploader("Cell types", ["csv", "tsv", "txt", "gz", "xlsx", "parquet", "h5ad"])
+    upload = uploader(
+        "cell types", "Cell types", "csv", "tsv", "txt", "gz", "xlsx", "parquet", "h5ad"
+    )
     if upload is None:
         return
     findings = Findings()

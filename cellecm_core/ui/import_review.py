@@ -1,6 +1,5 @@
 """How the files were read, beside a live preview. Each correction is saved with the study."""
 
-import re
 from functools import partial
 from itertools import count
 from typing import Any
@@ -9,6 +8,7 @@ import streamlit as st
 
 from cellecm_core.engine.errors import counted
 from cellecm_core.engine.settings import leaves
+from cellecm_core.engine.wording import ROLE_TITLES
 from cellecm_core.io import roles
 from cellecm_core.io.findings import Findings, InputProblem
 from cellecm_core.io.options import ImportOptions
@@ -28,14 +28,6 @@ from cellecm_core.workspace import edits
 from cellecm_core.workspace.store import RECORD, SavedStudy
 from cellecm_core.workspace.studies import open_saved, remove_study, saved_options
 
-_ROLE_TITLES = {
-    "x": "x (image column)",
-    "y": "y (image row)",
-    "roi": "ROI",
-    "cell_id": "Cell id",
-    "cell_type": "Cell type",
-}
-_FLAG = re.compile(r" \(--.*\)\.$")
 _JOINABLE = ("roi", "subject")
 _SETS = {
     "cell_table": "Cell table",
@@ -83,8 +75,7 @@ def import_review(reading: Reading) -> None:
 
 
 def bullets(texts: list[str] | tuple[str, ...]) -> str:
-    """Without the flag that a note gives in brackets for those at a command line."""
-    return "\n".join(f"- {plain(_FLAG.sub('.', text))}" for text in texts)
+    return "\n".join(f"- {plain(text)}" for text in texts)
 
 
 def ecm_picker(channels: list[str], study: Study | None) -> None:
@@ -227,9 +218,10 @@ def _column_roles(findings: Findings) -> None:
         )
 
     slots = (column for _ in count() for column in st.columns(2))
-    for role, title in _ROLE_TITLES.items() if "columns" in findings.choices else ():
-        with next(slots):
-            picker(role, title, findings.choices["columns"])
+    for role, title in ROLE_TITLES.items() if "columns" in findings.choices else ():
+        if role != "subject":
+            with next(slots):
+                picker(role, title, findings.choices["columns"])
     if {"x", "y", "unit"} <= set(findings.roles):
         suffixes = {"px": "_px", "µm": "_um"}
         next(slots).selectbox(
@@ -243,7 +235,7 @@ def _column_roles(findings: Findings) -> None:
         )
     if columns := findings.choices.get("sample_columns"):
         with next(slots):
-            picker("subject", "Patient or animal", columns)
+            picker("subject", ROLE_TITLES["subject"], columns)
 
 
 def _housekeeping(findings: Findings) -> None:

@@ -17,6 +17,8 @@ from cellecm_core.analyses.niches.settings import (
     NicheSettings,
 )
 from cellecm_core.analyses.niches.space import chosen_types
+from cellecm_core.engine.errors import InputError
+from cellecm_core.engine.settings import leaves
 from cellecm_core.plotting.style import Style
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
@@ -25,7 +27,7 @@ from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import page_style, show
 from cellecm_core.ui.graph_controls import graph_settings_expander
 from cellecm_core.ui.names import name_inputs
-from cellecm_core.workspace.stored_settings import named_for
+from cellecm_core.workspace.stored_settings import SETTINGS, named_for
 
 _RADII_UM = (5.0, 10.0, 15.0, 20.0, 30.0, 50.0, 75.0, 100.0)
 _NEIGHBOURS = {"nearest": "Shares of the nearest", "graph": "Counts on the graph"}
@@ -47,9 +49,13 @@ def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.Del
     controls.setting(NicheSettings, "k")
     under_slider = st.empty()
     offered = [*study.type_groups, *(study.all_types or study.cell_types)]
-    controls.choices(
-        NicheSettings, "types", offered, stored_types(study) or chosen_types(study, ())
-    )
+    types_id = leaves(NicheSettings)["types"].id
+    # No types means the usual ones, which the box must show unless the user has just emptied it.
+    is_unset = session.saved_study().read(SETTINGS).get(types_id) == []
+    if is_unset and st.session_state.get(session.key(types_id)) != []:
+        controls.store(NicheSettings, types=None)
+    usual = stored_types(study) or chosen_types(study, ())
+    chosen = controls.choices(NicheSettings, "types", offered, usual)
     with st.container(horizontal=True):
         for label, types in (("Immune types", None), ("All types", study.cell_types)):
             st.button(label, on_click=controls.storing(NicheSettings, types=types))
@@ -67,6 +73,8 @@ def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.Del
         controls.setting(NicheSettings, "graph", format_func=names.__getitem__)
 
     graph_settings_expander(study)
+    if not chosen:
+        raise InputError("Cell types is empty. Choose some, or click Immune types or All types.")
     return controls.current(NicheSettings, types=stored_types(study)), under_slider
 
 

@@ -13,6 +13,7 @@ from cellecm_core.io.options import ImportOptions
 from cellecm_core.study.names import image_stem
 from cellecm_core.ui import session
 from cellecm_core.ui.text import plain
+from cellecm_core.ui.uploader import uploader
 from cellecm_core.workspace import studies
 from cellecm_core.workspace.demos import DEMOS, saved_demo
 from cellecm_core.workspace.store import RECORD, SavedStudy
@@ -108,7 +109,9 @@ def _upload_key(name: str) -> str:
 
 def _uploader(label: str, kind: Literal[True, "directory"]) -> None:
     key = _upload_key(str(kind))
-    files = st.file_uploader(label, accept_multiple_files=kind, key=key)
+    files = uploader(
+        "a folder" if kind == "directory" else "files", label, accept_multiple_files=kind, key=key
+    )
 
     def uploaded() -> SavedStudy:
         st.session_state[_UPLOADS] = st.session_state.get(_UPLOADS, 0) + 1

@@ -8,6 +8,7 @@ import streamlit as st
 from cellecm_core.ui import session
 from cellecm_core.ui.login import signed_in_user
 from cellecm_core.ui.text import plain
+from cellecm_core.ui.uploader import uploader
 from cellecm_core.workspace import lab
 from cellecm_core.workspace.packing import SUFFIX, unpack_study
 
@@ -19,7 +20,7 @@ def received_studies() -> None:
             if st.button(label, key=f"shared-{original.folder}", icon=":material/group:"):
                 session.switch_to(lab.open_shared(original, user))
                 st.rerun()
-    upload = st.file_uploader(f"A packed study ({SUFFIX})", type=SUFFIX)
+    upload = uploader("a study", f"A packed study ({SUFFIX})", SUFFIX)
     if upload and st.button("Open the packed study", type="primary"):
         with st.spinner("Unpacking"), tempfile.TemporaryDirectory() as folder:
             packed = Path(folder) / f"upload{SUFFIX}"

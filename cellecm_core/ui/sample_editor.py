@@ -7,6 +7,7 @@ import streamlit as st
 from cellecm_core.study import Study
 from cellecm_core.ui import session
 from cellecm_core.ui.tables import edited_table
+from cellecm_core.ui.uploader import uploader
 from cellecm_core.workspace import edits
 from cellecm_core.workspace.overlay import DESIGN, SAMPLE_EDITS, added_sheets
 from cellecm_core.workspace.store import SavedStudy
@@ -30,9 +31,10 @@ def samples_tab(study: Study) -> None:
             st.form_submit_button("Add", on_click=add)
         with st.popover("Add a sample or clinical sheet"):
             key = f"sheet-{st.session_state.get(_ADDED, 0)}"
-            st.file_uploader(
+            uploader(
+                "a sheet",
                 "A row for each ROI, or for each subject",
-                ["csv", "tsv", "txt", "xlsx", "xlsm", "xls"],
+                *("csv", "tsv", "txt", "xlsx", "xlsm", "xls"),
                 key=key,
                 on_change=session.editing(partial(_add_sheet, key=key)),
             )

@@ -29,6 +29,7 @@ from cellecm_core.ui import controls, session
 from cellecm_core.ui.display import show
 from cellecm_core.ui.new_types import store_and_review
 from cellecm_core.ui.text import plain
+from cellecm_core.ui.uploader import uploader
 from cellecm_core.workspace import edits
 from cellecm_core.workspace.store import SavedStudy
 
@@ -128,9 +129,10 @@ def _table_menu(markers: tuple[str, ...], *, is_edited: bool) -> None:
                 rows = read_signatures(next(Path(folder).iterdir()))
             edits.set_signatures(saved, checked(rows, markers))
 
-    st.file_uploader(
-        "Load a table of cell\\_type, positive and negative, with ; between markers",
-        ["csv", "tsv", "txt", "xlsx"],
+    uploader(
+        "signatures",
+        "Load a table of cell_type, positive and negative, with ; between markers",
+        *("csv", "tsv", "txt", "xlsx"),
         key=key,
         on_change=session.editing(load),
     )

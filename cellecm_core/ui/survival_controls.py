@@ -137,16 +137,21 @@ def training_controls(study: Study, columns: Columns) -> None:
     with st.expander("Training settings"):
         controls.setting(SurvivalSettings, "preset")
         now = controls.current(SurvivalSettings)
+        key, threshold = session.key("survival-threshold"), now.outcomes.threshold
+        # Only a box that starts empty can be emptied again, so the value goes in by its key.
+        st.session_state[key] = None if threshold == "auto" else threshold
         st.number_input(
             "Threshold",
             min_value=0.001,
-            value=None if now.outcomes.threshold == "auto" else now.outcomes.threshold,
+            value=None,
             placeholder="Median follow-up",
             format="%g",
             step=1.0,
             help=OutcomeSettings.model_fields["threshold"].description,
-            key=(key := session.key("survival-threshold")),
-            on_change=lambda: controls.store(SurvivalSettings, threshold=st.session_state[key]),
+            key=key,
+            on_change=lambda: controls.store(
+                SurvivalSettings, threshold=st.session_state[key] or "auto"
+            ),
         )
         fold_columns = [name for name, values in columns.items() if 2 <= len(values.levels) <= 20]
         controls.choice(

@@ -37,6 +37,16 @@ def test_the_user_names_an_unclear_event_and_sees_the_counts(saved_with):
     assert "25 events (event=2), 15 censored" in text_of(open_page("survival", saved))
 
 
+def test_a_threshold_can_be_cleared_again(saved_with):
+    saved = saved_with()
+    labelled(open_page("survival", saved).number_input, "Threshold").set_value(12).run()
+    box = labelled(open_page("survival", saved).number_input, "Threshold")
+    # The browser lets a box be emptied only if it has no default.
+    assert box.value == 12 and not box.proto.HasField("default")
+    box.set_value(None).run()
+    assert stored_settings(saved, SurvivalSettings).outcomes.threshold == "auto"
+
+
 def test_incomplete_patients_are_named_and_left_out_only_on_request(saved_with):
     page = open_page("survival", saved_with(time_months=["", *map(str, range(1, 40))]))
     assert "Missing time in 'time_months': P001" in text_of(page)

@@ -34,9 +34,13 @@ def sizes_text(column: str, sizes: pd.Series) -> str:
     return f"Subjects by {column}: " + ", ".join(f"{one} n = {size}" for one, size in sizes.items())
 
 
+def test_name(*, by_ranks: bool) -> str:
+    return "Rank test" if by_ranks else "Moderated linear model"
+
+
 def test_text(comparison: Comparison) -> str:
     tests = comparison.tests
-    name = "Rank test" if comparison.by_ranks else "Moderated linear model"
+    name = test_name(by_ranks=comparison.by_ranks)
     name += ", matched subjects paired" * bool(tests["n_paired"].any())
     name += f", adjusted for {', '.join(comparison.adjusted_for)}" * bool(comparison.adjusted_for)
     tested = counted(int(tests.loc[tests["counted"], "p"].count()), "test")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from cellecm_core.analyses.features.comparison import ranked
 from cellecm_core.analyses.features.figures import error_bars
-from cellecm_core.analyses.features.legends import contrast_name
+from cellecm_core.analyses.features.legends import contrast_name, test_name
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions.contacts import PAIR
 from cellecm_core.analyses.sensitivity.check import (
@@ -95,18 +95,16 @@ def sensitivity_chart(result: Sensitivity, style: Style, finding: Finding) -> Ch
         "would not be a fair test.",
         figure,
         rows[[name for name in _SHOWN if name in rows]].rename(columns={"effect": unit}),
-        basis=_basis(rows.iloc[0], result.column),
+        basis=_basis(result, rows.iloc[0]),
         series="outcome",
     )
 
 
-def _basis(baseline: pd.Series, column: str) -> str:
-    if not column:
+def _basis(result: Sensitivity, baseline: pd.Series) -> str:
+    if not result.column:
         return "Signed-rank test of the subjects' values against 0; q by Benjamini-Hochberg."
-    return (
-        f"n = {baseline['n']:.0f} subjects. Each point has the test of the current settings; q by "
-        "Benjamini-Hochberg."
-    )
+    test = test_name(by_ranks=result.settings.niches.rank_test)
+    return f"n = {baseline['n']:.0f} subjects. {test}; q by Benjamini-Hochberg."
 
 
 def verdict(outcomes: np.ndarray) -> str:
