@@ -29,7 +29,8 @@ def with_look(figure: go.Figure, look: Look) -> go.Figure:
 def as_seen(chart: Chart, style: Style, look: Look | None = None) -> Chart:
     """To be saved: zoomed, under the user's names, and without hidden series or selection marks."""
     table = _named(chart.table, style)
-    if chart.figure is None:
+    # Copying a figure takes as long as making it, and most of a report's need no change.
+    if chart.figure is None or not (look or any(map(_is_selection, chart.figure.layout.shapes))):
         return replace(chart, table=table)
     figure = with_look(chart.figure, look or {})
     off = [trace for trace in figure.data if trace.visible == "legendonly"]
@@ -37,12 +38,16 @@ def as_seen(chart: Chart, style: Style, look: Look | None = None) -> Chart:
     figure.data = [trace for trace in figure.data if trace.visible != "legendonly"]
     if off:  # Plotly would drop the legend of a lone series.
         figure.layout.showlegend = True
-    figure.layout.shapes = [shape for shape in figure.layout.shapes if shape.name != SELECTION]
+    figure.layout.shapes = [shape for shape in figure.layout.shapes if not _is_selection(shape)]
     if chart.series:
         table = table[~table[chart.series].isin(hidden)]
     else:
         table = table.drop(columns=list(hidden), errors="ignore")
     return replace(chart, figure=figure, table=table)
+
+
+def _is_selection(shape: go.layout.Shape) -> bool:
+    return shape.name == SELECTION
 
 
 def _named(table: pd.DataFrame, style: Style) -> pd.DataFrame:
