@@ -3,12 +3,15 @@
 import json
 from typing import Any
 
+import pandas as pd
+
 from cellecm_core.io.results import csv_bytes
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.looks import Look, as_seen
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
 from cellecm_core.plotting.tissue_payload import view_payload
+from cellecm_core.plotting.tissue_table import tissue_table
 
 Portable = dict[str, Any]
 
@@ -19,6 +22,13 @@ def saved_figure(shown: Chart | TissueView, style: Style, look: Look | None = No
     """The figure as it was seen."""
     seen = as_seen(shown, style, look) if isinstance(shown, Chart) else shown
     return portable(seen, synthetic=style.study.synthetic, look=look)
+
+
+def saved_table(shown: Chart | TissueView, style: Style, look: Look | None = None) -> pd.DataFrame:
+    """The numbers of the figure as it was seen."""
+    if isinstance(shown, TissueView):
+        return tissue_table(shown, look)
+    return as_seen(shown, style, look).table
 
 
 def portable(shown: Chart | TissueView, *, synthetic: bool, look: Look | None = None) -> Portable:

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
-import pandas as pd
 import streamlit as st
 
 from cellecm_core.io.file_names import file_stem
 from cellecm_core.io.results import csv_bytes
 from cellecm_core.io.spreadsheets import xlsx_bytes
 from cellecm_core.plotting.chart import Chart
-from cellecm_core.plotting.looks import Look, as_seen
-from cellecm_core.plotting.portable import saved_figure
+from cellecm_core.plotting.looks import Look
+from cellecm_core.plotting.portable import saved_figure, saved_table
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import TissueView
-from cellecm_core.plotting.tissue_table import tissue_table
 from cellecm_core.ui import session
 from cellecm_core.ui.reproduce import page_methods
 from cellecm_core.ui.scripts import figure_component, load_plotly
@@ -53,12 +52,7 @@ def figure_menu(
     stem = file_stem(shown.title).lower()
     with menu, st.container(width=330):
         look = _picture_downloads(shown, style, key)
-
-        def table() -> pd.DataFrame:
-            if isinstance(shown, TissueView):
-                return tissue_table(shown, look)
-            return as_seen(shown, style, look).table
-
+        table = partial(saved_table, shown, style, look)
         with st.container(horizontal=True):
             # The byte-order mark is what makes Excel read µ as µ.
             _table_download("CSV", f"{stem}.csv", lambda: b"\xef\xbb\xbf" + csv_bytes(table()), key)

@@ -15,6 +15,7 @@ from cellecm_core.cli import main
 from cellecm_core.engine import cache
 from cellecm_core.engine.progress import Listener, listening
 from cellecm_core.graph.edge_types import edge_type_totals
+from cellecm_core.plotting.portable import saved_table
 from cellecm_core.plotting.style import Style
 from tests.learning.cohorts import paired_cells, with_column
 
@@ -177,7 +178,7 @@ def test_report_figures_can_hide_every_name(pairs_result):
     style = Style(paired_cells(subjects=24), coded=True)
     for shown in classify_figures(pairs_result, style):
         figure = getattr(shown, "figure", None)
-        text = shown.title + shown.caption + shown.table.to_csv()
+        text = shown.title + shown.caption + saved_table(shown, style).to_csv()
         assert "mouse" not in text + (figure.to_json() if figure else "")
 
 

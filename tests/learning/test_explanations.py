@@ -3,10 +3,12 @@ import pytest
 
 from cellecm_core import build_graphs, classify
 from cellecm_core.analyses.classify.edge_types import EdgeTypeScores
+from cellecm_core.analyses.classify.explanation_figures import explanation_view
 from cellecm_core.analyses.classify.results import RoiExplanation
 from cellecm_core.analyses.classify.target import Target
 from cellecm_core.analyses.classify.validation_figures import truth_view
 from cellecm_core.plotting.style import Style
+from cellecm_core.plotting.tissue_table import tissue_table
 from cellecm_core.simulate import paper_studies
 
 
@@ -26,6 +28,20 @@ def test_randomised_weights_change_the_attributions(lung_result):
 
 def test_folds_agree_on_a_planted_contact(pairs_result):
     assert pairs_result.agreement["correlation"].min() > 0.7
+
+
+def test_the_picture_is_saved_with_its_edges_and_their_attributions(lung, lung_graph, lung_result):
+    roi = lung_graph.roi
+    view = explanation_view(lung_result, Style(lung), [roi], discount=False)
+    edges = tissue_table(view).query("mark == 'line'")
+    graph, values = lung_graph, lung_result.explanation(roi).attributions
+    assert len(edges) == round(0.05 * len(values))
+    assert ((edges["attribution"] > 0) == (edges["layer"] == "For the answer")).all()
+    strongest = edges.loc[edges["attribution"].idxmax()]
+    ends = graph.pairs()[values.argmax()]
+    assert strongest["attribution"] == values.max()
+    assert list(strongest[["x_um", "y_um", "to_x_um", "to_y_um"]]) == [*graph.xy_um[ends].flat]
+    assert list(strongest[["label", "to_label"]]) == [graph.labels[n] for n in graph.label[ends]]
 
 
 def test_abundance_alone_does_not_win():

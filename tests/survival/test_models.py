@@ -14,6 +14,7 @@ from cellecm_core.analyses.survival.predict import predict_survival
 from cellecm_core.engine import cache
 from cellecm_core.engine.cluster import dask_cluster
 from cellecm_core.models.store import load_model, write_model
+from cellecm_core.plotting.portable import saved_table
 from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.survival import survival_cohort
 from cellecm_core.stats.scores import c_index
@@ -87,11 +88,11 @@ def test_a_saved_model_ranks_a_new_cohort(planted, tmp_path):
 
 def test_report_figures_name_no_patient_when_coded(planted):
     study, result = planted
-    figures = predict_outcomes_figures(result, Style(study, coded=True))
+    figures = predict_outcomes_figures(result, style := Style(study, coded=True))
     assert len(figures) == 9
     for shown in figures:
         drawn = [panel.title for panel in getattr(shown, "panels", ())]
-        assert "P0" not in f"{shown.caption} {shown.table.to_csv()} {drawn}"
+        assert "P0" not in f"{shown.caption} {saved_table(shown, style).to_csv()} {drawn}"
     assert "120 patients" in predict_outcomes_methods(result)
 
 

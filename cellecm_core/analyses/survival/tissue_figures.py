@@ -61,8 +61,8 @@ def hierarchy_view(windows: Windows, window: int, style: Style) -> TissueView:
     second = Panel(f"{title} · its core graph", bounds, xy_um, marks, [links], place=place)
     return TissueView(
         "What HiGINE sees",
-        "The window model reads small graphs of neighbouring cells (left). Each window then "
-        "becomes one node of the core graph (right).",
+        "The window model reads small graphs of neighbouring cells. Each window then "
+        "becomes one node of the core graph.",
         [first, second],
     )
 
@@ -89,7 +89,10 @@ def risk_view(
         labels = np.array([style.name(label) for label in windows.labels])[windows.label]
         details = {"Label": labels, "Risk": risk.round(2)}
         bounds, title = style.study.bounds_um(roi), style.roi(roi)
-        panels.append(Panel(title, bounds, windows.xy_um, marks, details=details, place=title))
+        ids = style.study.cells["cell_id"].iloc[windows.cell].to_numpy(object)
+        ids = np.where(windows.cell >= 0, ids, pd.NA)
+        panel = Panel(title, bounds, windows.xy_um, marks, details=details, place=title)
+        panels.append(replace(panel, cell_ids=ids))
     return TissueView(
         "Risk map",
         "Each cell has the mean out-of-fold risk of the windows that hold it, in fifths of the "
