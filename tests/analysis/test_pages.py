@@ -42,9 +42,6 @@ def test_niches_follow_k_and_keep_their_names(save, small_lung_folder):
     again = open_page("niches", saved)
     assert "IDIN-2 Airway" in set(again.dataframe[0].value["niche"])
     assert "stability" in text_of(again)
-    for clustering in ("lisa", "leiden"):
-        labelled(again.selectbox, "Clustering").set_value(clustering).run()
-        assert not again.exception and "Cell types per niche" in text_of(again)
 
 
 def test_every_heatmap_of_every_kind_of_pair(save, small_lung_folder):

@@ -54,7 +54,7 @@ def test_nearest_distances_stay_within_each_roi():
     pd.testing.assert_frame_equal(nearest_distances(study), expected.astype("float32"))
     to_b = measure_distances(study, to="b", to_nearest=True)
     np.testing.assert_allclose(to_b.cells_um, expected["B"], rtol=1e-6)
-    assert "No B cell lies in 1 of 2 ROIs" in to_b.notes(study)[0]
+    assert "no B cell in 1 of 2 ROIs" in to_b.notes(study)[0]
 
 
 @given(st.integers(0, 10_000))
@@ -100,7 +100,7 @@ def test_the_rois_edge_is_no_boundary():
     error = found.cells_um[study.cell_rows("a")] - (study.cell_xy_um("a")[:, 0] - 150)
     assert np.abs(error).max() < 10
     assert np.isnan(found.cells_um[study.cell_rows("b")]).all()
-    assert "No boundary of Tumour lies in 1 of 2 ROIs" in found.notes(study)[0]
+    assert "no boundary of Tumour in 1 of 2 ROIs" in found.notes(study)[0]
 
 
 def test_matrix_without_cells_is_outside_and_glass_is_not():

@@ -1,7 +1,8 @@
 """What users stored must open in every later release.
 
 Each .cellecm file here is a synthetic study as one release packed it, with edits, pins, a view,
-runs and models. A .json beside it holds numbers from that release. Never regenerate either.
+runs and models. A .json beside it holds numbers from that release. Never regenerate either once
+it is released. `make.py` writes those of the next.
 """
 
 import json
@@ -13,7 +14,7 @@ from cellecm_core import build_report, load_study, predict
 from cellecm_core.analyses import registry
 from cellecm_core.plotting.style import Style
 from cellecm_core.workspace.edits import edit_samples, mark_immune
-from cellecm_core.workspace.history import undo
+from cellecm_core.workspace.history import next_steps, undo
 from cellecm_core.workspace.old_documents import ANALYSIS_OF_STEP
 from cellecm_core.workspace.packing import unpack_study
 from cellecm_core.workspace.results import finished_result
@@ -44,7 +45,7 @@ def test_the_study_keeps_its_edits_settings_pins_and_views(stored):
     assert study.samples.at["A1-1", "cage"] == "7"
     assert [view.name for view in views_of(saved).values()] == ["Four neighbours"]
     pinned = build_report(study, saved).sections[-1].items
-    assert [(item["kind"], item["caption"]) for item in pinned] == [
+    assert [(item["kind"], item["users_caption"]) for item in pinned] == [
         ("tissue", "Caption 1"),
         ("chart", "Caption 2"),
     ]
@@ -84,7 +85,7 @@ def test_a_comment_or_an_immune_mark_loses_no_run(stored):
         run.record.analysis: run.standing(whole, run.settings, run.cohort_choices).data
         for run in runs_of(saved)
     }
-    assert changes == {"tune": [], "classify": [], "survival": []}
+    assert [changes[name] for name in ("tune", "classify", "survival")] == [[], [], []]
     assert not [file for file in saved.runs.rglob("*.json") if "cellecm_core" in file.read_text()]
 
 
@@ -98,6 +99,9 @@ def test_each_run_opens_on_its_page(stored, name):
 
 def test_its_merge_can_still_be_undone(stored):
     saved, _ = stored
+    while "AT1" not in (last := next_steps(saved)[0]) and last:
+        undo(saved)
+    assert "AT1" not in open_saved(saved).cell_types
     undo(saved)
     assert "AT1" in open_saved(saved).cell_types
 

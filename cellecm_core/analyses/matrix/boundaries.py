@@ -78,7 +78,7 @@ class Distances(Boundary):
         if not (absent := len(study.rois) - len(self.fields)):
             return ()
         what = f"{self.label} cell" if self.to_nearest else f"boundary of {self.label}"
-        note = f"No {what} lies in {absent} of {counted(len(study.rois), 'ROI')}"
+        note = f"There is no {what} in {absent} of {counted(len(study.rois), 'ROI')}"
         is_scattered = np.isfinite(self.nearest_um[np.isnan(self.cells_um)]).any()
         advice = " Scattered cells form no territory, but the nearest of them can be measured to."
         return (f"{note}, so their cells have no distance." + advice * bool(is_scattered),)

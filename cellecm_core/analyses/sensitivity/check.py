@@ -32,7 +32,7 @@ from cellecm_core.graph.clusters import EcmClusters, cluster_patches
 from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.graph.settings import MOST_CLUSTERS, ClusterSettings, GraphSettings
-from cellecm_core.stats.agreement import contingency
+from cellecm_core.stats.agreement import jaccard_overlaps
 from cellecm_core.stats.enrichment import enrichment
 from cellecm_core.stats.fdr import ALPHA
 from cellecm_core.study import Study
@@ -190,8 +190,8 @@ def _niches(cohort: RoiGraphs, settings: NicheSettings) -> NicheFit | None:
 
 
 def _followed(study: Study, usual: NicheFit, refitted: NicheFit) -> pd.DataFrame:
-    shared = contingency(*(one.cells["niche"].cat.codes.to_numpy() for one in (usual, refitted)))
-    overlap = shared / (shared.sum(axis=0) + shared.sum(axis=1, keepdims=True) - shared)
+    codes = (one.cells["niche"].cat.codes.to_numpy() for one in (usual, refitted))
+    overlap = jaccard_overlaps(*codes)
     matches = pd.DataFrame(
         {
             "niche": usual.labels,
