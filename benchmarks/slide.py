@@ -1,5 +1,6 @@
 """Synthetic whole slides, made by repeating one block of lung, with a planted contact."""
 
+import os
 import zlib
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.spatial import KDTree
 
 from cellecm_core.simulate.lung import lung_cohort
 
+SIDE_PX = int(os.environ.get("CELLECM_SLIDE_PX", 20_000))
 PLANTED = ("Plasma cell", "Regulatory T cell")
 _BLOCK_PX, _TILE_PX = 2048, 512
 _CELLS_PER_PX = 1 / 400
@@ -45,6 +47,21 @@ def write_slides(folder, seed, slides):
             {"roi": list(slides), "subject": list(slides), "condition": conditions}
         )
         sheet.to_csv(folder / "samples.csv", index=False)
+
+
+def check_contact(out):
+    """In the results of `interactions`, the planted types attract just where they were paired."""
+    table = pd.read_csv(out / "interactions.csv")
+    table = table[(table["from_label"] == PLANTED[0]) & (table["to_label"] == PLANTED[1])]
+    is_found = (table["sigval"] == 1) & (table["ratio"] > 2)
+    assert len(table) and (is_found == (table["condition"] != "control")).all(), table
+
+
+def check_finding(out):
+    """The planted contact is the clearest of the contacts that `discover` found."""
+    findings = pd.read_csv(out / "findings.csv")
+    first = findings[findings["family"] == "contact"].iloc[0]
+    assert first["feature"] == ">".join(PLANTED) and first["q"] < 0.05 < first["effect"], first
 
 
 def _write_image(path, block, side_px):

@@ -24,10 +24,15 @@ def measure(bench):
                 first, again = _visits(bench, browser, folder, page, section)
                 yield Row(f"{work}: page to result", first)
                 yield Row("The same page again", again, target="under 1 s")
+    with bench.cold():
+        graph = bench.command("graph", paper)
     for name in ("h5ad", "pyg", "graphml"):
         with bench.cold():
             usage = bench.command("export", paper, "--format", name)
-        yield Row(f"`export` as {name}, paper scale", usage.seconds)
+        target = "at least 0.33x" * (name == "graphml")
+        yield Row(
+            f"`export` as {name}, paper scale", usage.seconds, "`graph`", graph.seconds, target
+        )
 
 
 def _visits(bench, browser, folder, page, section):

@@ -1,21 +1,18 @@
-"""Ten times the ROIs, and one whole slide. This needs about 15 GB of scratch space."""
+"""Ten times the ROIs, and very many cell types. This needs about 5 GB of scratch space."""
 
 import shutil
-import time
+
+import numpy as np
+import pandas as pd
 
 from benchmarks.harness import Row
-from benchmarks.slide import write_slide
-from cellecm_core.io.options import ImportOptions
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.simulate.writer import write_simulation
-from cellecm_core.workspace.store import Workspace
-from cellecm_core.workspace.studies import link_study
-from tests.support import dashboard
 
 
 def measure(bench):
     yield from _ten_times(bench)
-    yield from _slide(bench)
+    yield from _many_types(bench)
 
 
 def _ten_times(bench):
@@ -35,26 +32,20 @@ def _ten_times(bench):
     shutil.rmtree(folders[360])
 
 
-def _slide(bench):
-    write_slide(folder := bench.scratch / "slide", bench.seed)
-    with bench.cold() as home:
-        usage = bench.command("graph", folder)
-        yield Row("Slide, `graph` with its CSV files", usage.seconds)
-        yield Row("Its memory", usage.peak_gb, target="under 6 GB", unit="GB")
-        link_study(Workspace(home), folder, "Slide", ImportOptions())
-        with dashboard.chromium() as browser, dashboard.serving(home) as address:
-            tab, started = dashboard.new_tab(browser), time.perf_counter()
-            tab.goto(f"{address}/graph")
-            canvas = tab.locator("canvas[data-paints]")
-            canvas.wait_for()
-            yield Row("Slide, Graph page to first picture", time.perf_counter() - started)
-            dashboard.settle(tab)
-            canvas.hover()
-            started = time.perf_counter()
-            tab.mouse.wheel(0, -2000)
-            tab.wait_for_selector('canvas[data-paints]:not([data-nodes="0"])')
-            yield Row("Slide, zoom to nodes and edges", time.perf_counter() - started)
-            yield Row(
-                "Slide, distance slider", dashboard.nudge_slider(tab, "Dmax_CC", "ArrowRight")
-            )
-    shutil.rmtree(folder)
+def _many_types(bench):
+    rng, rois, cells = np.random.default_rng(bench.seed), 400, 1000
+    x, y = rng.uniform(0, 500, (2, rois * cells)).round(2)
+    table = pd.DataFrame(
+        {"roi": np.repeat([f"r{n}" for n in range(rois)], cells), "x_um": x, "y_um": y}
+    )
+    table["cell_type"] = rng.choice([f"Type {n}" for n in range(150)], len(table))
+    (folder := bench.scratch / "many-types").mkdir()
+    table.to_parquet(folder / "cells.parquet")
+    samples = [(f"r{n}", f"p{n}", ("control", "treated")[n % 2]) for n in range(rois)]
+    pd.DataFrame(samples, columns=["roi", "subject", "condition"]).to_csv(
+        folder / "samples.csv", index=False
+    )
+    with bench.cold():
+        usage = bench.command("interactions", folder)
+    yield Row("`interactions`, 150 types in 400 ROIs of 1,000 cells", usage.seconds)
+    yield Row("Its memory", usage.peak_gb, target="under 1.5 GB", unit="GB")

@@ -1,6 +1,7 @@
 """The one map through which work over ROIs, folds and trials runs."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -85,7 +86,8 @@ def _in_threads(function: Callable[[Item], Result], tasks: Sequence[Item]) -> It
         return
     pool = ThreadPoolExecutor(workers)
     try:
-        futures = [pool.submit(copy_context().run, run_task, function, item) for item in tasks]
-        yield from (future.result() for future in futures)
+        futures = deque(pool.submit(copy_context().run, run_task, function, one) for one in tasks)
+        while futures:  # A future holds on to its result.
+            yield futures.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

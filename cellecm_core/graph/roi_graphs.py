@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.build import TileGraph, build_graphs, clusters_if_any, roi_graph, tile_graph
@@ -11,7 +11,7 @@ from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.model import RoiGraph
 from cellecm_core.graph.patches import Lattice
 from cellecm_core.graph.settings import GraphSettings, PatchSettings
-from cellecm_core.graph.tiles import Tile, is_slide, map_rois
+from cellecm_core.graph.tiles import Tile, is_slide
 from cellecm_core.study import Study
 
 R = TypeVar("R")
@@ -47,14 +47,18 @@ class RoiGraphs:
         return replace(self, settings=self.settings.but(**dict.fromkeys(distances, 0)))
 
     def map(
-        self, work: Callable[[RoiGraph], R], stage_name: str, rois: Sequence[str] | None = None
+        self,
+        work: Callable[[RoiGraph], R],
+        stage_name: str,
+        rois: Sequence[str] | None = None,
+        **options: Any,
     ) -> list[R]:
-        """Over `rois`, or else all."""
+        """Over `rois`, or else all. The options are those of `map_tasks`."""
         rois = self.study.rois if rois is None else rois
+        options |= {"remote": True, "alone": [is_slide(self.study, roi) for roi in rois]}
         if self.built:
-            graphs, alone = [self.built[r] for r in rois], [is_slide(self.study, r) for r in rois]
-            return map_tasks(work, graphs, stage_name, remote=True, alone=alone)
-        return map_rois(self.study, lambda r: work(self.graph(r)), stage_name, rois, remote=True)
+            return map_tasks(work, [self.built[roi] for roi in rois], stage_name, **options)
+        return map_tasks(lambda roi: work(self.graph(roi)), rois, stage_name, **options)
 
 
 def possible_nodes(study: Study, roi: str, settings: PatchSettings) -> int:

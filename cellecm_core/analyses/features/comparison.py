@@ -89,9 +89,12 @@ def ranked(tests: pd.DataFrame) -> pd.DataFrame:
 
 def with_samples(table: pd.DataFrame, study: Study) -> pd.DataFrame:
     """A per-ROI table with each row's subject and condition added."""
-    rows, condition = study.design.rois.get_indexer(table["roi"]), study.design.condition()
-    conditions = condition.texts.to_numpy()[rows] if condition else ""
-    return table.assign(subject=study.design.subject.to_numpy()[rows], condition=conditions)
+    roi, condition = pd.Categorical(table["roi"]), study.design.condition()
+    rows = study.design.rois.get_indexer(roi.categories)
+    table = table.copy(deep=False)  # It may have millions of rows.
+    table["subject"] = study.design.subject.to_numpy()[rows][roi.codes]
+    table["condition"] = condition.texts.to_numpy()[rows][roi.codes] if condition else ""
+    return table
 
 
 def compare_conditions(

@@ -32,6 +32,12 @@ Pair = tuple[str, str]
 # Where chance gives fewer contacts than this, a ratio says more of abundance than of preference.
 FEWEST_CONTACTS = 3
 UNMEASURED = "There is nothing to compare: these share cells, never meet, or fill a compartment"
+# What is compared between conditions has double precision.
+_COLUMNS = {
+    **dict.fromkeys(["observed", "expected"], "float64"),
+    **dict.fromkeys(["z", "p_gt", "p_lt", "sigval", "q", "log2_ratio"], "float32"),
+    **{"ratio": "float64", "effect": "float32", "reason": "int16"},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,12 +79,14 @@ def permutation_tests(study: Study, settings: PermutationSettings) -> pd.DataFra
 def measure_interactions(study: Study, settings: InteractionSettings) -> Interactions:
     """The permutation test of every pair of labels in every ROI, compared between conditions."""
     units_of(study)  # A design that cannot be compared fails before the long part.
-    tests, features = permutation_tests(study, settings), contact_features(study, settings)
+    features = contact_features(study, settings)
+    # Before the table, so that the two never need their most memory at once.
+    comparison = compare_contacts(study, features)
+    members = count_contacts(study, settings).members if settings.chance == "compartments" else {}
+    tests = permutation_tests(study, settings)
     labels = tuple(tests["from_label"].cat.categories)
     n_cells = len(study.cell_types) + len(study.type_groups)
-    members = count_contacts(study, settings).members if settings.chance == "compartments" else {}
     members = {**study.type_groups, **members}
-    comparison = compare_contacts(study, features)
     table = with_samples(tests, study)
     cells, matrix = labels[:n_cells], labels[n_cells:]
     return Interactions(settings, cells, matrix, table, comparison, features, members)
@@ -118,6 +126,7 @@ def permuted_features(
 
 
 def permutation_table(cohort: RoiGraphs, settings: PermutationSettings) -> pd.DataFrame:
+    """Filled ROI by ROI, as many labels in many ROIs make millions of rows."""
     study, groups = cohort.study, cohort.study.type_groups
     labels = (*study.cell_types, *groups, *cohort.labels[len(study.cell_types) :])
     rois, size, n_types = study.rois, len(labels), len(study.cell_types) + len(groups)
@@ -127,43 +136,58 @@ def permutation_table(cohort: RoiGraphs, settings: PermutationSettings) -> pd.Da
         sources = np.broadcast_to(counts[:, None], (len(counts),) * 2)
         return np.stack([*roi_measures(graph, settings), sources, _contacts_by_chance(graph)])
 
+    columns = {name: np.empty((len(rois), size**2), kind) for name, kind in _COLUMNS.items()}
+    places = iter(range(len(rois)))
+
+    def fill(measures: np.ndarray) -> None:
+        place = next(places)
+        for name, values in _roi_columns(measures, settings).items():
+            columns[name][place] = values.ravel()
+
     grouped = partial(with_groups, test, n_types=len(study.cell_types), groups=groups)
-    *measures, sources, by_chance = np.stack(cohort.map(grouped, "Permuting labels"), axis=1)
-    counts = sources.diagonal(axis1=1, axis2=2)
-    observed, expected, sd, p_gt, p_lt = (one.ravel() for one in measures)
-    roi, source, target = np.indices((len(rois), size, size)).reshape(3, -1)
+    cohort.map(grouped, "Permuting labels", then=fill)
+    source, target = np.indices((size, size), np.int16).reshape(2, -1)
+    ecm_ends = (source >= n_types).astype(np.int8) + (target >= n_types)
+    kinds = ["cell-cell", "cell-ecm", "ecm-ecm"]
+    reasons = [*(f"No {label} in this ROI" for label in labels), "", "These two share cells"]
+    table = {
+        "roi": pd.Categorical(rois, rois).repeat(size**2),
+        "from_label": pd.Categorical.from_codes(np.tile(source, len(rois)), labels),
+        "to_label": pd.Categorical.from_codes(np.tile(target, len(rois)), labels),
+        "kind": pd.Categorical.from_codes(np.tile(ecm_ends, len(rois)), kinds),
+        **{name: values.ravel() for name, values in columns.items()},
+        "reason": pd.Categorical.from_codes(columns["reason"].ravel(), reasons),
+    }
+    return pd.DataFrame(table, copy=False)
+
+
+def _roi_columns(measures: np.ndarray, settings: PermutationSettings) -> dict[str, np.ndarray]:
+    """(from, to) for each of `_COLUMNS`. A `reason` is the absent label, or a code after those."""
+    observed, expected, sd, p_gt, p_lt, n_sources, by_chance = measures
+    counts, size = n_sources.diagonal(), len(observed)
+    source, target = np.indices((size, size))
     p = np.minimum(p_gt, p_lt)
-    q = [benjamini_hochberg(row) for row in np.minimum(2 * p, 1).reshape(len(rois), -1)]
     with np.errstate(divide="ignore", invalid="ignore"):
         z = np.where(sd > 1e-9, (observed - expected) / sd, np.nan)
         ratio = np.where(expected > 1e-9, observed / expected, np.nan)
         log2_ratio = np.where(ratio > 0, np.log2(ratio), np.nan)
-    n_sources = counts[roi, source]
-    by_chance = n_sources * expected if settings.method == "patch" else by_chance.ravel()
+    by_chance = counts[source] * expected if settings.method == "patch" else by_chance
     ratio[by_chance < FEWEST_CONTACTS] = np.nan
-    absent = np.where(n_sources == 0, source, np.where(counts[roi, target] == 0, target, size))
+    absent = np.where(counts[source] == 0, source, np.where(counts[target] == 0, target, size))
     absent[(absent == size) & np.isnan(observed)] = size + 1
-    reasons = [*(f"No {label} in this ROI" for label in labels), "", "These two share cells"]
-    ecm_ends = (source >= n_types) * 1 + (target >= n_types)
-    return pd.DataFrame(
-        {
-            "roi": pd.Categorical.from_codes(roi, rois),
-            "from_label": pd.Categorical.from_codes(source, labels),
-            "to_label": pd.Categorical.from_codes(target, labels),
-            "kind": pd.Categorical.from_codes(ecm_ends, ["cell-cell", "cell-ecm", "ecm-ecm"]),
-            "observed": observed,
-            "expected": expected,
-            "z": z,
-            "p_gt": p_gt,
-            "p_lt": p_lt,
-            "sigval": np.sign(p_lt - p_gt) * (p < ALPHA) + 0.0,  # Adding 0 clears the sign of -0.
-            "q": np.concatenate(q),
-            "log2_ratio": log2_ratio,
-            "ratio": ratio,
-            "effect": enrichment(ratio),
-            "reason": pd.Categorical.from_codes(absent, reasons),
-        }
-    )
+    return {
+        "observed": observed,
+        "expected": expected,
+        "z": z,
+        "p_gt": p_gt,
+        "p_lt": p_lt,
+        "sigval": np.sign(p_lt - p_gt) * (p < ALPHA) + 0.0,  # Adding 0 clears the sign of -0.
+        "q": benjamini_hochberg(np.minimum(2 * p, 1).ravel()),
+        "log2_ratio": log2_ratio,
+        "ratio": ratio,
+        "effect": enrichment(ratio),
+        "reason": absent,
+    }
 
 
 def _contacts_by_chance(graph: RoiGraph) -> np.ndarray:
