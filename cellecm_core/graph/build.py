@@ -134,7 +134,7 @@ def _with_ecm_nodes(
     cell_xy_um: np.ndarray, numbers: np.ndarray, lattice: Lattice, tile: Tile
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the cells and then of the tile's ECM nodes; and the clusters of those."""
-    y, x = (lattice._axis_centres_um(length) for length in lattice.image_shape)
+    y, x = lattice.axes_um()
     rows = slice(*np.searchsorted(y, [tile.top, tile.bottom]))
     columns = slice(*np.searchsorted(x, [tile.left, tile.right]))
     is_node = numbers[rows, columns] > 0

@@ -10,13 +10,17 @@ import numpy as np
 
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.parallel import map_tasks
+from cellecm_core.graph.tiles import row_bands
 from cellecm_core.stats.orientation import (
     LEAST_SIGMA_PX,
+    Lines,
     Tensor,
     as_pixels,
+    lines_reach,
     patch_moments,
     reach_px,
     row_stride,
+    stain_level,
 )
 from cellecm_core.study import RoiImage
 
@@ -41,11 +45,29 @@ class Channel:
     def rows(self, start: int, stop: int) -> np.ndarray:
         if self.pixels is not None:
             return self.pixels[start:stop]
-        return as_pixels(
-            self.image.read_rows([self.name], start, min(stop, self.image.shape[0]))[0]
-        )
+        stop = min(stop, self.image.shape[0])
+        return as_pixels(self.image.read_rows([self.name], start, stop)[0])
 
     def tensor(self, lattice: "Lattice", scale_um: float) -> Tensor:
+        return _tensor(self._moments(lattice, scale_um), lattice, scale_um)
+
+    def lines(self, lattice: "Lattice", scale_um: float) -> Lines:
+        moments, sigma_px = self._moments(lattice, scale_um), scale_um / lattice.pixel_size_um
+        level, margin = stain_level(moments[-1]), lines_reach(sigma_px, lattice.patch_px)
+        planes = *np.empty((2, *lattice.shape), bool), *np.empty((2, *lattice.shape), np.float32)
+
+        def fill(rows: slice) -> None:
+            first = max(rows.start - margin, 0)
+            tensor = _tensor(moments[:, first : rows.stop + margin], lattice, scale_um)
+            found = *tensor.lines(level), tensor.angle_deg, tensor.coherence
+            for plane, own in zip(planes, found, strict=True):
+                plane[rows] = own[rows.start - first : rows.stop - first]
+
+        map_tasks(fill, row_bands(lattice.shape))
+        clear, counted, angle_deg, coherence = planes
+        return Lines(clear, counted, angle_deg, coherence, sigma_px, lattice.patch_px)
+
+    def _moments(self, lattice: "Lattice", scale_um: float) -> np.ndarray:
         """A pixel without a value counts as 0. But gradients end where regions do, so that their
         edge has no direction.
         """
@@ -64,10 +86,14 @@ class Channel:
             band[:] = own[:, (start - first) // side :][:, : band.shape[1]]
 
         map_tasks(fill, range(0, rows, height))
-        if not lattice.kept:
-            return Tensor.of(moments, sigma_px, side)
-        tensor = Tensor.of(np.nan_to_num(moments), sigma_px, side)
-        return replace(tensor, brightness=moments[-1])
+        return moments
+
+
+def _tensor(moments: np.ndarray, lattice: "Lattice", scale_um: float) -> Tensor:
+    scales = scale_um / lattice.pixel_size_um, lattice.patch_px
+    if not lattice.kept:
+        return Tensor.of(moments, *scales)
+    return replace(Tensor.of(np.nan_to_num(moments), *scales), brightness=moments[-1])
 
 
 def channels_of(image: RoiImage, names: Sequence[str]) -> Iterator[Channel]:

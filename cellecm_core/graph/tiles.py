@@ -19,6 +19,7 @@ Bounds = tuple[float, float, float, float]
 TILE_UM = 2000.0
 BAND_PATCHES = 500_000
 SLIDE_MM2 = 20.0
+_FEWEST_SLIDE_CELLS = 10_000
 MOST_PATCHES = 50_000_000
 
 
@@ -104,7 +105,8 @@ def area_um2(study: Study, roi: str) -> float:
 
 
 def is_slide(study: Study, roi: str) -> bool:
-    return area_um2(study, roi) > SLIDE_MM2 * 1e6
+    is_heavy = roi in study.images or len(study.cell_xy_um(roi)) > _FEWEST_SLIDE_CELLS
+    return is_heavy and area_um2(study, roi) > SLIDE_MM2 * 1e6
 
 
 def map_rois(

@@ -5,7 +5,10 @@ import math
 import numba
 import numpy as np
 
+from cellecm_core.engine.parallel import map_tasks
+
 _BLOCK = 64
+_POINTS_AT_ONCE = 1000 * _BLOCK
 
 
 def nearest_of_each(xy: np.ndarray, label: np.ndarray, n_labels: int) -> np.ndarray:
@@ -23,7 +26,9 @@ def nearest_of_each(xy: np.ndarray, label: np.ndarray, n_labels: int) -> np.ndar
     for first in range(0, len(x), strip):
         own = by_y[first : first + strip]
         own[:] = own[np.argsort(x[own])]
-    _search(x, y, by_y, x[targets], y[targets], targets, starts, found)
+    to = x[targets], y[targets], targets
+    parts = np.split(by_y, range(_POINTS_AT_ONCE, len(x), _POINTS_AT_ONCE))
+    map_tasks(lambda queries: _search(x, y, queries, *to, starts, found), parts)
     return found
 
 

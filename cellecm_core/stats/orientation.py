@@ -67,26 +67,19 @@ class Tensor:
         """0 where no direction leads, and 1 for parallel lines."""
         return self.oriented / np.maximum(self.energy, np.float32(1e-30))
 
-    def stained(self) -> np.ndarray:
-        """Patches that rise above the image's darkest by a tenth of its range."""
-        measured = self.brightness[np.isfinite(self.brightness)]
-        if not len(sample := np.sort(measured[:: 1 + len(measured) // 5000])):
-            return np.zeros(self.brightness.shape, bool)
-        dark, bright = sample[len(sample) // 50], sample[-1 - len(sample) // 200]
-        return self.brightness > dark + _LEAST_BRIGHTNESS * (bright - dark)
-
-    def lines(self) -> tuple[np.ndarray, np.ndarray]:
+    def lines(self, stained_from: float) -> tuple[np.ndarray, np.ndarray]:
         """Masks of the patches that clearly show a line, and of those whose angle counts.
 
         A clear line has one direction that neither noise nor the rim of a stained area explains:
         a step of height h has the energy slope * h / (2 sqrt(pi) sigma) at any distance from it.
         Less coherent patches count where clear ones surround them. Leaving them out would
-        overstate alignment, as they lie where fibres cross.
+        overstate alignment, as they lie where fibres cross. `stained_from` is the `stain_level`.
         """
         oriented = self.oriented
         height = self.surroundings + self.slope * np.float32(WINDOW * self.sigma_px)
         rim = self.slope * height * np.float32(_RIM_MARGIN / math.sqrt(4 * np.pi) / self.sigma_px)
-        lit = self.stained() & (self.brightness > 0.7 * self.surroundings) & (oriented > self.noise)
+        lit = (self.brightness > stained_from) & (self.brightness > 0.7 * self.surroundings)
+        lit &= oriented > self.noise
         clear = lit & (oriented > _LEAST_COHERENCE * self.energy) & (oriented > self.noise + rim)
         around = blurred(clear[None], max(1.0, 2 * WINDOW * self.sigma_px / self.patch_px))[0]
         return clear, lit & (around > _LEAST_AROUND)
@@ -95,17 +88,29 @@ class Tensor:
         """The length of the mean coherence vector of the lines around each patch. It falls to 0
         where lines are few, as any few would seem aligned.
         """
-        _, counted = self.lines()
+        _, counted = self.lines(stain_level(self.brightness))
         weight = counted / np.maximum(self.energy, np.float32(1e-30))
         terms = np.array([self.cosine * weight, self.sine * weight, counted], np.float32)
         cosine, sine, share = blurred(terms, max(_REGION * self.sigma_px / self.patch_px, 1))
         return np.hypot(cosine, sine) / np.maximum(share, np.float32(_LEAST_LINED))
 
-    def continuity(self, clear: np.ndarray) -> float:
+
+@dataclass(frozen=True, eq=False)
+class Lines:
+    """(row, column) of patches: the two masks of `Tensor.lines`, and that tensor's measures."""
+
+    clear: np.ndarray
+    counted: np.ndarray
+    angle_deg: np.ndarray
+    coherence: np.ndarray
+    sigma_px: float
+    patch_px: int
+
+    def continuity(self) -> float:
         """How far clear lines go on in their own direction: the mean of cos 2Δ with the patch
         three windows further along, counting 0 where that has no line. Specks give about 0.1.
         """
-        places = np.flatnonzero(clear)
+        clear, places = self.clear, np.flatnonzero(self.clear)
         rows, columns = np.divmod(places[:: 1 + len(places) // 2000], clear.shape[1])
         angles = self.angle_deg
         angle, step = np.radians(angles[rows, columns]), 3 * WINDOW * self.sigma_px / self.patch_px
@@ -118,6 +123,20 @@ class Tensor:
         y, x, angle = y[inside], x[inside], np.broadcast_to(angle, inside.shape)[inside]
         agreement = np.cos(2 * (np.radians(angles[y, x]) - angle)) * clear[y, x]
         return float(agreement.sum() / max(len(agreement), 1))
+
+
+def stain_level(brightness: np.ndarray) -> float:
+    """A tenth of an image's range above its darkest patches."""
+    measured = brightness[np.isfinite(brightness)]
+    if not len(sample := np.sort(measured[:: 1 + len(measured) // 5000])):
+        return math.inf
+    dark, bright = sample[len(sample) // 50], sample[-1 - len(sample) // 200]
+    return dark + _LEAST_BRIGHTNESS * (bright - dark)
+
+
+def lines_reach(sigma_px: float, patch_px: int) -> int:
+    """How many patches away the moments still bear on `Tensor.lines`."""
+    return math.ceil(9 * WINDOW * sigma_px / patch_px) + 4
 
 
 def reach_px(sigma_px: float) -> int:

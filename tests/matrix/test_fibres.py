@@ -16,6 +16,7 @@ from cellecm_core.stats.orientation import (
     blurred,
     mean_direction,
     patch_moments,
+    stain_level,
 )
 from tests.matrix.tissues import SHAPE, fibres_at
 from tests.support.studies import study_of
@@ -89,7 +90,8 @@ def test_without_fibres_there_is_a_reason_and_no_number(name, plane):
     assert row["note"] in (measured.NO_SIGNAL, measured.SPECKS)
     if name in ("sparse counts", "shot noise", "mottle", "nuclei"):
         tensor = Tensor.of(patch_moments(plane, 1.5, 5), 1.5, 5)
-        assert mean_direction(tensor.angle_deg[tensor.stained()])[1] < 0.1
+        stained = tensor.brightness > stain_level(tensor.brightness)
+        assert mean_direction(tensor.angle_deg[stained])[1] < 0.1
 
 
 def test_coarse_pixels_give_no_number_until_the_scale_fits():

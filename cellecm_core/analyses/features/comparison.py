@@ -87,13 +87,14 @@ def ranked(tests: pd.DataFrame) -> pd.DataFrame:
     return tests.iloc[np.lexsort((-tests["effect"].abs(), tests["p"], tests["q"]))]
 
 
-def with_samples(table: pd.DataFrame, study: Study) -> pd.DataFrame:
-    """A per-ROI table with each row's subject and condition added."""
+def with_samples(table: pd.DataFrame, study: Study, kind: str = "object") -> pd.DataFrame:
+    """A per-ROI table with each row's subject and condition added, as columns of this `kind`."""
     roi, condition = pd.Categorical(table["roi"]), study.design.condition()
-    rows = study.design.rois.get_indexer(roi.categories)
+    sheet = pd.DataFrame({"subject": study.design.subject})
+    sheet["condition"] = condition.texts if condition else ""
     table = table.copy(deep=False)  # It may have millions of rows.
-    table["subject"] = study.design.subject.to_numpy()[rows][roi.codes]
-    table["condition"] = condition.texts.to_numpy()[rows][roi.codes] if condition else ""
+    for name, values in sheet.loc[roi.categories].items():
+        table[name] = values.astype(kind).values[roi.codes]
     return table
 
 

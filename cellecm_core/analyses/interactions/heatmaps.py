@@ -136,6 +136,7 @@ def condition_heatmaps(
 ) -> Chart:
     sides = drawn_labels(result, block, pair)
     table, conditions = _between(result.table, sides), result.comparison.conditions
+    table = table.astype({"condition": object})
     table = table[table["condition"].isin(conditions)] if conditions else table.assign(condition="")
     sums = (
         table.assign(attracts=table["sigval"] > 0, avoids=table["sigval"] < 0)

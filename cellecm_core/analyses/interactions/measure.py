@@ -87,7 +87,7 @@ def measure_interactions(study: Study, settings: InteractionSettings) -> Interac
     labels = tuple(tests["from_label"].cat.categories)
     n_cells = len(study.cell_types) + len(study.type_groups)
     members = {**study.type_groups, **members}
-    table = with_samples(tests, study)
+    table = with_samples(tests, study, "category")
     cells, matrix = labels[:n_cells], labels[n_cells:]
     return Interactions(settings, cells, matrix, table, comparison, features, members)
 

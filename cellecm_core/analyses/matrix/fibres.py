@@ -128,16 +128,16 @@ def _measure(
     channel: Channel, lattice: Lattice, scale_um: float, field: np.ndarray
 ) -> dict[str, object]:
     """A row of the table. Fills `field` where there are fibres."""
-    tensor = channel.tensor(lattice, scale_um)
-    clear, counted = tensor.lines()
+    lines = channel.lines(lattice, scale_um)
+    clear, counted = lines.clear, lines.counted
     n_clear = int(np.count_nonzero(clear))
     if min(n_clear, int(np.count_nonzero(counted))) < _FEWEST_PATCHES:
         return {"note": NO_SIGNAL}
     # Specks reach about 0.08, and more by chance where they are few.
-    if tensor.continuity(clear) < 0.1 + 0.7 / math.sqrt(n_clear):
+    if lines.continuity() < 0.1 + 0.7 / math.sqrt(n_clear):
         return {"note": SPECKS}
     own = np.flatnonzero(counted)
-    angles, coherence = tensor.angle_deg.take(own), tensor.coherence.take(own)
+    angles, coherence = lines.angle_deg.take(own), lines.coherence.take(own)
     field[0].put(own, np.rint(angles).astype(np.uint8) % 180)
     field[1].put(own, np.rint(100 * coherence).astype(np.uint8))
     angle, alignment = mean_direction(angles)
@@ -145,7 +145,7 @@ def _measure(
     chosen = np.flatnonzero(clear)[np.linspace(0, n_clear - 1, min(_CUTS, n_clear)).astype(int)]
     places = np.divmod(chosen, clear.shape[1])
     xy_px = lattice.centres_um(*places) / lattice.pixel_size_um
-    cuts = _cuts(channel, xy_px, tensor.angle_deg[places], tensor.sigma_px)
+    cuts = _cuts(channel, xy_px, lines.angle_deg[places], lines.sigma_px)
     thickness, gap = (
         _median(one) * lattice.pixel_size_um for one in cuts[~np.isnan(cuts).any(axis=1)].T
     )
