@@ -154,7 +154,7 @@ def test_a_shift_does_not_let_the_lining_of_a_lumen_stand_for_the_lumen():
     radius = np.hypot(*(xy - 300).T)
     xy, lining = xy[radius > 200], (radius < 210)[radius > 200].astype(np.uint8)
     shares = [
-        TypeMap.of(xy, lining, tissue).shifted(np.random.default_rng(0)).mean()
+        TypeMap.of(xy, lining, tissue).shifted(np.random.default_rng(0))(slice(None)).mean()
         for tissue in (None, extent_of(xy, (0, 0, 600, 600)))
     ]
     assert shares[0] > 5 * lining.mean() and shares[1] < 2 * lining.mean()
