@@ -28,9 +28,13 @@ from cellecm_core.io.tables import table_stem
 from cellecm_core.study import Study
 from cellecm_core.study.codes import ROI, SUBJECT
 from cellecm_core.study.names import image_stem, matched, natural_key
-from cellecm_core.study.outline import Outline
 from cellecm_core.study.regions import TMA_CORE, Placement, Regions
-from cellecm_core.study.subsets import ALL_LEFT_OUT, left_over, with_regions
+from cellecm_core.study.subsets import (
+    ALL_LEFT_OUT,
+    left_over,
+    rois_with_stray_regions,
+    with_regions,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -194,13 +198,7 @@ def _read(
 
 
 def _check_regions(study: Study, findings: Findings) -> None:
-    fields = {roi: Outline.around(study.bounds_um(roi)) for roi in study.regions}
-    astray = [
-        roi
-        for roi, own in study.regions.items()
-        if not any(one.outline.may_meet(fields[roi]) for one in own)
-    ]
-    if astray:
+    if astray := rois_with_stray_regions(study):
         findings.note(
             f"The regions of {listing(astray)} lie off the tissue. Check the pixel size, and that "
             "they were drawn on this image."

@@ -16,11 +16,13 @@ from cellecm_core.graph.tiles import Bounds
 from cellecm_core.plotting.pictures import Picture, Sight, data_url
 from cellecm_core.plotting.pyramid import Window, read_reduced
 from cellecm_core.study import RoiImage, Study
+from cellecm_core.study.outline import Outline
 
 CHANNEL_COLOURS = ("#ff8c1a", "#19d3e6", "#e040fb", "#4cff4c", "#4d6bff", "#ffee33")
 OUTLINES = ("Cell outlines", "#ffffff")
 _BRIGHT_PERCENTILE = 99.5
 _GAUGES = 8
+_LEFT_OUT_GREY = 40
 # A picture's pixel may span this many of the screen's before it looks soft.
 _SOFTEST = 1.25
 _LONGEST_WINDOW_PX = 4096
@@ -51,7 +53,7 @@ def composite(
 ) -> Picture | None:
     """Channels added in colour. `contrast` is the black and the full level, as shares of each
     channel's bright level in the cohort, so that all ROIs share one scale. None where the ROI has
-    none of the channels.
+    none of the channels. What regions leave out is grey.
     """
     image = study.images.get(roi)
     legend = tuple(
@@ -62,7 +64,11 @@ def composite(
     if not image or not legend:
         return None
     bright = tuple(_bright_level(_gauges(study, name), name, longest_px) for name, _ in legend)
-    mixer, place = _Mixer(legend, bright, contrast), _Place(study.bounds_um(roi), image.shape)
+    kept_px = (
+        study.kept[roi].moved(1 / study.pixel_size_um(roi), 0.5) if roi in study.kept else None
+    )
+    mixer = _Mixer(legend, bright, contrast, kept_px)
+    place = _Place(study.bounds_um(roi), image.shape)
     url, edges_px = _whole(image, mixer, longest_px)
 
     def closer(sight: Sight) -> dict[str, Picture | None]:
@@ -98,6 +104,7 @@ class _Mixer:
     legend: tuple[tuple[str, str], ...]
     bright: tuple[float, ...]
     contrast: tuple[float, float]
+    kept_px: Outline | None
 
     @property
     def channels(self) -> list[str]:
@@ -112,7 +119,13 @@ class _Mixer:
         colours = np.array([ImageColor.getrgb(colour) for _, colour in self.legend], np.float32)
         rgb = np.stack(levels, axis=-1).reshape(-1, len(levels)) @ colours
         rgb = np.minimum(rgb, 255, out=rgb).astype(np.uint8)
-        return Image.fromarray(rgb.reshape(*levels[0].shape, 3))
+        rgb = rgb.reshape(*levels[0].shape, 3)
+        if self.kept_px:
+            left, top, right, bottom = window.edges_px
+            y, x = ((np.arange(count) + 0.5) / count for count in rgb.shape[:2])
+            is_out = ~self.kept_px.grid(left + x * (right - left), top + y * (bottom - top))
+            rgb[is_out] = rgb[is_out].max(axis=1, keepdims=True) // 4 + _LEFT_OUT_GREY
+        return Image.fromarray(rgb)
 
 
 def _step(image: RoiImage, longest_px: int) -> int:

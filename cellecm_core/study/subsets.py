@@ -67,6 +67,16 @@ def placement_of(study: "Study", roi: str) -> Placement:
     return study.placements.get(roi) or Placement(roi)
 
 
+def rois_with_stray_regions(study: "Study") -> list[str]:
+    """Those of which every region lies off the image."""
+    fields = {roi: Outline.around(study.bounds_um(roi)) for roi in study.regions}
+    return [
+        roi
+        for roi, own in study.regions.items()
+        if not any(one.outline.may_meet(fields[roi]) for one in own)
+    ]
+
+
 def left_over(study: "Study") -> dict[str, Outline | None]:
     """Of each ROI, what the regions that are left out leave: None for all, no entry for nothing."""
     left: dict[str, Outline | None] = {}
@@ -164,7 +174,7 @@ def _with_area(parts: Mapping[str, _Part], kinds: Sequence[str]) -> dict[str, _P
     if not (kept := {name: one for name, one in parts.items() if one.outline and one.outline.area}):
         raise InputError(
             f"Nothing lies in the regions of {listing(kinds)}: they are off the images, or within "
-            "regions that are left out."
+            "regions that are left out. Choose another class."
         )
     return kept
 

@@ -1,5 +1,6 @@
 """The cohort filter, the comparison and the covariates: chosen once, and shown on every page."""
 
+from collections import Counter
 from functools import partial
 
 import streamlit as st
@@ -120,7 +121,7 @@ def _change_filter(saved: SavedStudy, whole: Study, added: str = "", removed: st
         saved.update(SETTINGS, {leaves(DesignSettings)["where"].id: where})
 
 
-def _compared_regions(classes: list[str], chosen: tuple[str, ...]) -> None:
+def _compared_regions(whole: Study, classes: list[str], chosen: tuple[str, ...]) -> None:
     ids = {name: leaf.id for name, leaf in leaves(DesignSettings).items()}
 
     def compare(saved: SavedStudy, kinds: list[str]) -> None:
@@ -128,7 +129,10 @@ def _compared_regions(classes: list[str], chosen: tuple[str, ...]) -> None:
             raise InputError("Comparing regions takes two classes or more. Add one first.")
         saved.update(SETTINGS, {ids["compare_regions"]: kinds, ids["by"]: ""})
 
-    likely = sorted(classes, key=lambda kind: kind in (TMA_CORE, TISSUE, UNCLASSIFIED))[:2]
+    # At first the two commonest that say what the tissue is.
+    counts = Counter(one.kind for own in whole.regions.values() for one in own)
+    vague = (TMA_CORE, TISSUE, UNCLASSIFIED)
+    likely = sorted(classes, key=lambda kind: (kind in vague, -counts[kind]))[:2]
     switch = partial(st.toggle, "Compare regions within each subject")
     controls.bound(switch, "by-region", bool(chosen), lambda saved, on: compare(saved, likely * on))
     if chosen:
@@ -140,6 +144,9 @@ def _comparison(whole: Study, study: Study, classes: list[str]) -> None:
     choices = session.choices()
     design = study.choosing(by=choices.by).design
     label = design.comparison_text() or "No comparison"
+    if choices.compare_regions:
+        reference, *others = choices.compare_regions
+        label = f"{listing(others, 3)} against {reference}, within subjects"
     label += f"; covariates {listing(choices.covariates, 3)}" * bool(choices.covariates)
     label += "; by ranks" * choices.rank_test
     with (
@@ -147,7 +154,7 @@ def _comparison(whole: Study, study: Study, classes: list[str]) -> None:
         st.container(width=340),
     ):
         if len(classes) > 1:
-            _compared_regions(classes, choices.compare_regions)
+            _compared_regions(whole, classes, choices.compare_regions)
         # A number is compared only where it was chosen.
         columns = list(dict.fromkeys([*(design.groupings or [""]), design.by, *design.quantities]))
         if any(columns) and not choices.compare_regions:

@@ -17,7 +17,13 @@ from cellecm_core.study import Study
 from cellecm_core.study.names import find_name, tidy
 from cellecm_core.study.outline import Outline
 from cellecm_core.study.regions import IGNORED_MARK, TISSUE, UNCLASSIFIED, Region, Regions, numbered
-from cellecm_core.study.subsets import ALL_LEFT_OUT, left_over, placement_of, with_regions
+from cellecm_core.study.subsets import (
+    ALL_LEFT_OUT,
+    left_over,
+    placement_of,
+    rois_with_stray_regions,
+    with_regions,
+)
 from cellecm_core.workspace.history import Documents, action
 from cellecm_core.workspace.store import RECORD, SavedStudy
 from cellecm_core.workspace.stored_regions import REGIONS, edited_regions, entry_of
@@ -96,6 +102,9 @@ def add_files(saved: SavedStudy, files: Sequence[tuple[str, bytes]], shown_roi: 
                 )
             if not (regions := parse_regions(content, name)[0]):
                 raise InputError(f"{name} has no annotation with an area.")
+            placed = with_regions(study, {slide: regions})
+            if len(rois_with_stray_regions(placed)) == len(placed.regions):
+                raise InputError(f"The regions of {name} all lie off {slide}. Is it another ROI's?")
             added[slide] = [*added.get(slide, ()), *regions]
         _add(documents, added)
 

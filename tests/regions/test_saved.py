@@ -56,6 +56,12 @@ def test_edits_are_undone_packed_and_exported(tmp_path, save, workspace):
     assert (types == "T cell").sum() == (cells["cell_type"] == "T").sum()
     history.undo(saved)
     assert len(open_saved(saved).cells) == (~folded).sum()
+    far = json.dumps(feature(shapely.box(900, 900, 950, 950))).encode()
+    with pytest.raises(InputError, match="all lie off s1"):
+        region_edits.add_files(saved, [("other.geojson", far)], "s1")
+    region_edits.add_files(saved, [("s1.json", json.dumps(feature(TUMOUR, "Tumor")).encode())], "")
+    in_tumour = open_saved(saved).choosing(region="Tumor")
+    assert len(in_tumour.cells) == (inside(cells, TUMOUR) & ~folded).sum()
     for points, words in (
         ([(0, 0), (5, 5), (9, 9)], "encloses"),
         (EVERYTHING_UM, "cover everything"),
@@ -99,7 +105,7 @@ def test_a_run_and_a_coded_report_say_what_the_regions_changed(tmp_path, save):
     report = build_report(open_saved(saved), saved, **options)
     page = report.html()
     assert "Regions left out: 2 regions (Fold*) in 1 ROI" in " ".join(report.methods)
-    assert "Stroma, Tumor" in page and "Okafor" not in page and "Jones" not in page
+    assert "each subject: Stroma, Tumor" in page and "Okafor" not in page and "Jones" not in page
     assert report.to_review["Classes of regions"] == ["Fold*", "Stroma", "Tumor"]
 
 

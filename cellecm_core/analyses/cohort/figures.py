@@ -21,6 +21,7 @@ from cellecm_core.plotting.tissue import (
     roi_title,
 )
 from cellecm_core.study import Study
+from cellecm_core.study.subsets import LEFT_OUT
 
 _ALL = "All"
 
@@ -178,7 +179,10 @@ def design_summary(study: Study) -> str:
     groups = [f"{name} ({', '.join(members)})" for name, members in study.type_groups.items()]
     parts = {
         "Cohort filter": " and ".join(choices.where),
+        "Only in regions of": ", ".join(choices.region),
+        LEFT_OUT: study.reading.get(LEFT_OUT, ""),
         "Compared": design.comparison_text() + ", by ranks" * bool(design.by and choices.rank_test),
+        "Regions compared within each subject": ", ".join(choices.compare_regions),
         "Covariates": ", ".join(choices.covariates),
         "Batch": choices.batch,
         "Paired by": choices.pairing,

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image, ImageColor
 
-from cellecm_core.analyses.matrix.areas import Grid, rim_of
+from cellecm_core.analyses.matrix.areas import Grid, edge_of
 from cellecm_core.analyses.matrix.boundaries import PARALLEL_DEG, PERPENDICULAR_DEG, Distances
 from cellecm_core.analyses.matrix.fibres import NO_FIBRE, Fibres
 from cellecm_core.analyses.matrix.profiles import BANDS_INSIDE, BANDS_OUTSIDE, band_of
@@ -128,8 +128,8 @@ def turn_view(
     for roi in rois:
         drawing = _Drawing(style, roi, _channel(style, roi, marker))
         if roi in distances.fields and roi in fibres.fields:
-            inside = distances.fields[roi] < 0
-            drawing.outline(f"Edge of {name}", _OUTLINE, distances.grids[roi], inside, inside)
+            edge = edge_of(distances.fields[roi])
+            drawing.outline(f"Edge of {name}", _OUTLINE, distances.grids[roi], *edge)
             turns = distances.turns_deg(roi, fibres.of(roi, marker)[0], margin_um)
             patches, start, end = _strokes(fibres, roi, marker, turns >= 0)
             kind = 1 * (turns[patches] >= PARALLEL_DEG) + (turns[patches] > PERPENDICULAR_DEG)
@@ -164,6 +164,7 @@ def cover_view(
             rim, covered = distances.cover(roi, matrix)
             lined = rim.copy()
             lined[rim] = covered
+            inside, _ = edge_of(distances.fields[roi])
             drawing.outline("Covered edge", "#1f5fd6", grid, inside, lined)
             drawing.outline("Bare edge", "#e0245e", grid, inside, rim & ~lined)
             remark = f"{covered.mean():.0%} covered"
@@ -190,7 +191,7 @@ def band_view(
         for label, own in zip(labels, chosen, strict=True):
             drawing.marks.append(Marks(label, style.colour(label), cells[own], radius_um=3.8))
         if field is not None and not distances.to_nearest:
-            drawing.outline(f"Edge of {name}", _OUTLINE, grid, field < 0, rim_of(field < 0))
+            drawing.outline(f"Edge of {name}", _OUTLINE, grid, *edge_of(field))
         details = {
             "Cell type": np.array(study.cell_types, object)[codes],
             "Distance (µm)": distances.cells_um[study.cell_rows(roi)].round(1),
