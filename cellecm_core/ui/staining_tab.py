@@ -28,6 +28,8 @@ def staining_tab(study: Study) -> None:
     settings, style = controls.current(ClusterSettings), Style(study)
     with st.spinner("Measuring the staining", show_time=True):
         check = check_staining(study, settings)
+    if check.sampling:
+        st.caption(f":material/info: {check.sampling}")
     for note in check.notes:
         st.warning(plain(note), icon=":material/science:")
     with st.container(horizontal=True, vertical_alignment="center"):

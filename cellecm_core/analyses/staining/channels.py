@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from cellecm_core.engine.errors import counted
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.settings import Settings
 from cellecm_core.engine.steps import step
@@ -65,10 +66,23 @@ def _has_batch(study: Study, rois: pd.Index) -> bool:
     return bool((within["all"] & (within["size"] > 1)).any())
 
 
+def sampling_note(study: Study) -> str:
+    count = sum(map(_is_sampled, study.images.values()))
+    note = (
+        f"In {counted(count, 'large image')}, failed and saturated channels were judged on "
+        f"{_BANDS} evenly spaced bands of pixels."
+    )
+    return note * bool(count)
+
+
+def _is_sampled(image: RoiImage) -> bool:
+    return len(image.channels) * math.prod(image.shape) > _MOST_VALUES
+
+
 def _signals(image: RoiImage) -> list[tuple[str, float, float]]:
     """A whole slide is judged by a few bands across it."""
     names, (rows, columns) = image.channels, image.shape
-    if len(names) * rows * columns <= _MOST_VALUES:
+    if not _is_sampled(image):
         return [(name, *_signal(own)) for name, own in zip(names, image.read(names), strict=True)]
     height = math.ceil(_MOST_VALUES / (len(names) * columns * _BANDS))
     tops = ((np.arange(_BANDS) + 0.5) / _BANDS * (rows - height)).astype(int)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.cell_types.markers import cell_markers, stains
-from cellecm_core.analyses.staining.channels import channel_flags, channel_signals
+from cellecm_core.analyses.staining.channels import channel_flags, channel_signals, sampling_note
 from cellecm_core.analyses.staining.notes import batch_notes, following_condition, matrix_notes
 from cellecm_core.engine.errors import counted
 from cellecm_core.engine.parallel import map_tasks
@@ -30,12 +30,14 @@ class StainingCheck:
         marker's median ROI; NaN where the ROI has nothing that is rich in the marker.
     flags: roi, marker, problem and detail. A blank ROI or marker stands for all.
     corner_light: what the fields' dimmest corner gets of the middle's light; 1 if not corrected.
+    sampling: says where only a part of an image was looked at.
     """
 
     levels: pd.DataFrame
     flags: pd.DataFrame
     notes: tuple[str, ...]
     corner_light: float = 1.0
+    sampling: str = ""
 
     @property
     def sources(self) -> list[str]:
@@ -47,7 +49,7 @@ class StainingCheck:
         problems = self.flags["problem"].value_counts()
         listed = ", ".join(f"{problem.lower()} {count}" for problem, count in problems.items())
         head = f"{counted(len(self.flags), 'flag')}: {listed}." if listed else "Nothing is flagged."
-        return " ".join([head, *self.notes])
+        return " ".join([head, *self.notes, self.sampling]).strip()
 
 
 def can_check(study: Study) -> bool:
@@ -93,7 +95,8 @@ def check_staining(study: Study, settings: ClusterSettings) -> StainingCheck:
     flags = channel_flags(study) if study.images else _valueless(levels)
     flags += _outlying(parts[0]) if parts else []
     table = pd.DataFrame(flags, columns=["roi", "marker", "problem", "detail"])
-    return StainingCheck(levels, table, tuple(dict.fromkeys(notes + batch_notes(study))), light)
+    all_notes = tuple(dict.fromkeys(notes + batch_notes(study)))
+    return StainingCheck(levels, table, all_notes, light, sampling_note(study))
 
 
 def _matrix_levels(study: Study, clusters: EcmClusters, settings: ClusterSettings) -> pd.DataFrame:

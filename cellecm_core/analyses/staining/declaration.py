@@ -6,11 +6,12 @@ from cellecm_core.analyses.staining.figures import staining_figures
 
 
 def _methods(check: StainingCheck) -> str:
-    return (
+    cells = (
         "The cells' marker values were corrected for background and gain, the gain being measured "
         "in positive cells: for each marker in each batch, or without batches for all markers of "
         "an ROI together."
     ) * (CELLS in check.sources)
+    return f"{cells} {check.sampling}".strip()
 
 
 STAINING = Analysis(
