@@ -24,6 +24,8 @@ def paired_difference(
     """The mean over folds of `risk`'s c-index less `reference`'s, and its standard error from
     resampling the patients of each fold.
     """
+    if np.array_equal(risk, reference):
+        return 0.0, 0.0
     rng = np.random.default_rng(seed)
     differences = []
     for rows in (fold == name for name in np.unique(fold)):

@@ -7,9 +7,11 @@ from cellecm_core import classify, predict
 from cellecm_core.analyses.classify import classifier_model as stored
 from cellecm_core.analyses.classify import explain, pieces
 from cellecm_core.analyses.classify.explain import explain_roi
+from cellecm_core.analyses.classify.explanation_figures import explanation_view
 from cellecm_core.analyses.classify.figures import classify_methods
 from cellecm_core.analyses.classify.pieces import in_pieces
 from cellecm_core.models.store import write_model
+from cellecm_core.plotting.style import Style
 from tests.learning.cohorts import paired_cells
 from tests.learning.test_network import network_for
 
@@ -30,13 +32,13 @@ def test_pieces_give_the_whole_graphs_answer_and_explanation(lung_graph, readout
         assert ours.drop_random == pytest.approx(theirs.drop_random, abs=1e-4)
 
 
-def test_a_sample_keeps_the_whole_rois_counts_and_its_own_edges_numbers(lung_graph, monkeypatch):
+def test_a_sample_keeps_the_whole_rois_counts_and_knows_its_edges(lung_graph, monkeypatch):
     monkeypatch.setattr(pieces, "SAMPLED_TILE_NODES", lung_graph.n_nodes // 30)
     whole, sample = in_pieces(lung_graph, 3), in_pieces(lung_graph, 3, lung_graph.n_nodes // 5)
     assert 0.1 < sample.sampled_share < 0.3
     assert (sample.contacts == whole.contacts).all() and (sample.shares == whole.shares).all()
     for piece in sample.pieces:
-        ends = lung_graph.label[lung_graph.pairs()[sample.sampled_edges[piece.edges]]]
+        ends = lung_graph.label[sample.pairs[piece.edges]]
         assert (np.sort(ends) == np.sort(piece.label[piece.pairs])).all()
 
 
@@ -58,6 +60,10 @@ def test_a_run_on_samples_says_so_and_explains_the_planted_contact(
     write_model(stored.classifier_model(result), tmp_path / "model.json")
     applied = predict(study, model=tmp_path / "model.json")
     assert any("evenly spread tiles" in note for note in applied.notes) == (preset == "paper")
+    view = explanation_view(result, Style(study), study.rois[:1], top_share=0.05)
+    drawn = np.concatenate([links.pairs for links in view.panels[0].links])
+    assert "strongest are kept" in view.caption and 0 < len(drawn) <= 3
+    assert (np.ptp(view.panels[0].xy_um[drawn, 0], axis=1) == 8).all()
     if preset == "quick":
         assert list(applied.table["predicted"]) == list(study.samples["condition"])
         first = result.edge_types.query("rank == 1")

@@ -6,7 +6,7 @@ import numpy as np
 
 from cellecm_core.analyses.classify.pieces import PiecedGraph
 from cellecm_core.analyses.classify.target import Target
-from cellecm_core.graph.extent import extent_of
+from cellecm_core.graph.extent import graph_extent
 from cellecm_core.graph.model import RoiGraph
 
 _UM2_PER_MM2 = 1e6
@@ -32,8 +32,8 @@ def densities_of(graph: RoiGraph) -> np.ndarray:
     with holes, and a cell's number of neighbours.
     """
     left, top, right, bottom = graph.bounds_um
-    whole_um2 = (right - left) * (bottom - top)
-    tissue_um2 = extent_of(graph.xy_um, graph.bounds_um).area_um2 if whole_um2 else 0
+    whole_um2 = graph.kept.area if graph.kept else (right - left) * (bottom - top)
+    tissue_um2 = graph_extent(graph).area_um2 if whole_um2 else 0
     counts = np.array([graph.n_cells, graph.n_nodes - graph.n_cells, graph.n_cells])
     per_mm2 = counts * _UM2_PER_MM2 / np.maximum([tissue_um2, tissue_um2, whole_um2], 1e3)
     return np.r_[np.sqrt(per_mm2), 2 * len(graph.edges["cell-cell"]) / max(graph.n_cells, 1)]

@@ -46,19 +46,16 @@ def explain_roi(network: Network, graph: PiecedGraph, seed: int) -> RoiExplanati
         output_change=change,
         drop_top=drops[0],
         drop_random=float(np.mean(drops[1:])),
-        edges=graph.sampled_edges,
+        pairs=graph.pairs if graph.is_sample else None,
     )
 
 
-def strongest_kept(explanation: RoiExplanation) -> RoiExplanation:
+def strongest_kept(explanation: RoiExplanation, graph: PiecedGraph) -> RoiExplanation:
     """A slide has tens of millions of edges, and only the strongest are ever drawn."""
-    values, edges = explanation.attributions, explanation.edges
-    if len(values) <= MOST_KEPT_EDGES:
+    if len(values := explanation.attributions) <= MOST_KEPT_EDGES:
         return explanation
-    kept = _largest(np.abs(values), MOST_KEPT_EDGES).astype(np.int32)
-    return replace(
-        explanation, attributions=values[kept], edges=kept if edges is None else edges[kept]
-    )
+    kept = _largest(np.abs(values), MOST_KEPT_EDGES)
+    return replace(explanation, attributions=values[kept], pairs=graph.pairs[kept])
 
 
 def _largest(values: np.ndarray, count: int) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from cellecm_core.analyses.classify.edge_types import discounted
-from cellecm_core.analyses.classify.inputs import model_graphs
-from cellecm_core.analyses.classify.results import DELETED_SHARE, Classification
+from cellecm_core.analyses.classify.inputs import ModelGraphs
+from cellecm_core.analyses.classify.results import DELETED_SHARE, MOST_KEPT_EDGES, Classification
 from cellecm_core.analyses.classify.score_figures import held_out_text
 from cellecm_core.graph.edge_types import edge_type_codes
 from cellecm_core.graph.model import RoiGraph
@@ -30,12 +30,13 @@ def explanation_panel(
     discount: bool = True,
     beneath: Sequence[Links] = (),
 ) -> Panel:
-    explanation, pairs = result.explanation(graph.roi), graph.pairs()
-    values = explanation.attributions
+    explanation = result.explanation(graph.roi)
+    values, n_edges = explanation.attributions, explanation.type_edges.sum()
+    pairs = graph.pairs() if explanation.pairs is None else explanation.pairs
     if discount:
         usual = result.usual_attributions[result.target.rois.index(graph.roi)]
-        values = discounted(values, usual[edge_type_codes(graph.label, graph.pairs())])
-    top = np.argsort(-np.abs(values))[: max(1, round(top_share * len(values)))]
+        values = discounted(values, usual[edge_type_codes(graph.label, pairs)])
+    top = np.argsort(-np.abs(values))[: max(1, round(top_share * n_edges))]
     names = np.array([style.name(label) for label in graph.labels], object)
 
     def layer(name: str, colour: str, edges: np.ndarray) -> Links:
@@ -52,8 +53,10 @@ def explanation_panel(
     bright = [
         replace(one, name="", nodes=one.nodes[touched[one.nodes]], opacity=1) for one in faded
     ]
-    by_node = np.bincount(pairs.ravel(), values.repeat(2), graph.n_nodes)
-    details = {"Attribution of its edges": by_node}
+    details = {}
+    if explanation.pairs is None:
+        by_node = np.bincount(pairs.ravel(), values.repeat(2), graph.n_nodes)
+        details = {"Attribution of its edges": by_node}
     panel = graph_panel(graph, style, [*faded, *bright], [*beneath, *links], None, details)
     truth, answer = result.target.class_of(graph.roi), result.target.classes[explanation.predicted]
     outcome = "rightly called" if truth == answer else f"{truth}, wrongly called"
@@ -67,12 +70,21 @@ def explanation_view(
     top_share: float = DEFAULT_TOP_SHARE,
     discount: bool = True,
 ) -> TissueView:
-    graphs = model_graphs(style.study, result.settings, rois)
+    source, own = ModelGraphs.of(style.study, result.settings), [*map(result.explanation, rois)]
+    graphs = [
+        source.graph(roi) if one.pairs is None else source.nodes(roi)
+        for roi, one in zip(rois, own, strict=True)
+    ]
+    limits = ""
+    if any(one.type_edges.sum() > len(one.attributions) for one in own):
+        limits = f" Of a slide's edges, only the {MOST_KEPT_EDGES:,} strongest are kept."
+    if result.sampled_shares and result.settings.preset == "paper":
+        limits += " In a large ROI, only the sampled tiles are explained."
     beyond = " beyond what their type gets in other classes" * discount
     return TissueView(
         "The contacts that drove the answer",
         f"The {100 * top_share:g}% of edges with the largest attribution{beyond}: red ones speak "
-        f"for the GNN's answer, and blue ones against it.{caution(result)}",
+        f"for the GNN's answer, and blue ones against it.{limits}{caution(result)}",
         [explanation_panel(result, graph, style, top_share, discount) for graph in graphs],
     )
 

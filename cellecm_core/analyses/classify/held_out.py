@@ -44,7 +44,7 @@ def judge_held_out(
         probabilities = np.array([network.probabilities(graph) for network in own])
         explanation = explain_roi(first, graph, seed)
         likeness = randomised_correlation(first, graph, explanation, seed) if row in largest else 0
-        return probabilities, strongest_kept(explanation), likeness
+        return probabilities, strongest_kept(explanation, graph), likeness
 
     with one_thread_per_task():
         judged = map_rois(source.study, judge, "Explaining ROIs", list(rows))

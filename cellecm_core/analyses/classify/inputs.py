@@ -45,6 +45,11 @@ class ModelGraphs:
         settings, seed = self.settings, [self.settings.graphs.seed, self.study.rois.index(roi)]
         return graph_part(with_noise(self.whole.graph(roi), settings.noise, seed), settings.graph)
 
+    def nodes(self, roi: str) -> RoiGraph:
+        """The graph, perhaps without the edges that take most of a slide's time and memory."""
+        bare = self.whole.sparing("dmax_cc_um", "dmax_ee_um", "dmax_ce_um")
+        return replace(self, whole=bare).graph(roi)
+
 
 def model_graphs(study: Study, settings: ClassifySettings, rois: Sequence[str]) -> list[RoiGraph]:
     return map_rois(study, ModelGraphs.of(study, settings).graph, "Joining neighbours", rois)

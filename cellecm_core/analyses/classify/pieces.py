@@ -59,8 +59,7 @@ class PiecedGraph:
     """Of the whole ROI, also in a sample: `shares` by label, and `contacts` by edge type per cell.
 
     counts, size: the pieces' own nodes by label, and their `tissue_size`.
-    edge_type: (edge,) of the edges that the pieces hold.
-    sampled_edges: in a sample, those edges' numbers among the ROI's `pairs()`.
+    pairs, edge_type: of the edges that the pieces hold: their nodes in the ROI, and their types.
     """
 
     roi: str
@@ -70,8 +69,9 @@ class PiecedGraph:
     counts: np.ndarray
     size: float
     pieces: Sequence[Piece]
+    pairs: np.ndarray
     edge_type: np.ndarray
-    sampled_edges: np.ndarray | None = None
+    is_sample: bool = False
 
     @property
     def n_labels(self) -> int:
@@ -81,10 +81,6 @@ class PiecedGraph:
     def n_nodes(self) -> int:
         """With the margins."""
         return sum(len(piece.label) for piece in self.pieces)
-
-    @property
-    def is_sample(self) -> bool:
-        return self.sampled_edges is not None
 
     @property
     def sampled_share(self) -> float:
@@ -133,6 +129,7 @@ def in_pieces(graph: RoiGraph, layers: int, sampled: int = 0, seed: int = 0) -> 
         counts=counts,
         size=tissue_size(n_cells, counts.sum()),
         pieces=pieces,
+        pairs=cutter.pairs,
         edge_type=edge_type,
     )
     return _renumbered(whole) if is_sample else whole
@@ -145,7 +142,8 @@ def _renumbered(graph: PiecedGraph) -> PiecedGraph:
         piece._replace(edges=held.searchsorted(piece.edges).astype(np.int32))
         for piece in graph.pieces
     ]
-    return replace(graph, pieces=pieces, edge_type=graph.edge_type[held], sampled_edges=held)
+    pairs, edge_type = graph.pairs[held], graph.edge_type[held]
+    return replace(graph, pieces=pieces, pairs=pairs, edge_type=edge_type, is_sample=True)
 
 
 def _parts(values: np.ndarray) -> list[np.ndarray]:

@@ -24,7 +24,7 @@ class RoiExplanation:
     type_totals: (class, edge type) summed attributions towards each class.
     output_change: the evidence with all edges less that with none.
     drop_top, drop_random: the evidence lost with the top, or as many random, edges.
-    edges: where `attributions` are of a sample or of the strongest edges only, their numbers.
+    pairs: where `attributions` are of a sample or of the strongest edges only, their nodes.
     """
 
     predicted: int
@@ -34,7 +34,7 @@ class RoiExplanation:
     output_change: float
     drop_top: float
     drop_random: float
-    edges: np.ndarray | None = None
+    pairs: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,8 @@ class Architecture:
 @dataclass(frozen=True)
 class Recipe:
     """With the `label` loss, `rounds` are epochs over graphs and `batch` counts graphs. With the
-    `cox` loss they are steps, and `batch` counts patients, each with `graphs_per_patient`.
+    `cox` loss they are steps, and `batch` counts patients, each with `graphs_per_patient`; fewer
+    patients than that give more graphs each.
 
     first_kept, smoothing: the label loss keeps no earlier epoch than this one, and judges each by
         the mean validation AUROC of this many.
@@ -109,8 +110,8 @@ DEFAULT = Preset(
     Tiling(130, 130, sliding=False),
     window=Recipe(
         Architecture((16, 16), (0, 0), 1, False, (EMBEDDING_SIZE,), 0),
-        *("cox", 120, 64, 1e-2, 0.04, 0.1, "linear"),
-        graphs_per_patient=3,
+        *("cox", 50, 96, 2e-2, 0.04, 0.1, "linear"),
+        graphs_per_patient=2,
     ),
     core=Recipe(
         Architecture((8,), (0.1,), 1, False, (5,), 0),
@@ -130,4 +131,4 @@ def preset_of(settings: WindowSettings) -> Preset:
 
 
 # Of the survival step, and of the networks that it keeps as checkpoints.
-METHOD_VERSION = 5
+METHOD_VERSION = 6

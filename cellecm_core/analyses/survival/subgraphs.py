@@ -146,9 +146,10 @@ def _sweep(
 def _induce(
     first: np.ndarray, other: np.ndarray, weight: np.ndarray, nodes: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    room = 1
+    # Unsigned indices spare numba's test for negative ones.
+    unsigned, room = np.uintp, 1
     for node in nodes:
-        room += first[node + 1] - first[node]
+        room += first[unsigned(node + 1)] - first[unsigned(node)]
     pairs, kept_weight, count = np.empty((room, 2), np.int32), np.empty(room, np.float32), 0
     for graph in range(len(starts) - 1):
         lowest, highest = nodes[starts[graph]], nodes[starts[graph + 1] - 1]
@@ -156,8 +157,11 @@ def _induce(
         for slot in range(starts[graph], starts[graph + 1]):
             position[nodes[slot] - lowest] = slot
         for slot in range(starts[graph], starts[graph + 1]):
-            for edge in range(first[nodes[slot]], first[nodes[slot] + 1]):
-                target = position[min(other[edge], highest + 1) - lowest]
-                pairs[count, 0], pairs[count, 1], kept_weight[count] = slot, target, weight[edge]
+            for edge in range(unsigned(first[nodes[slot]]), unsigned(first[nodes[slot] + 1])):
+                target, row = (
+                    position[unsigned(min(other[edge], highest + 1) - lowest)],
+                    unsigned(count),
+                )
+                pairs[row, 0], pairs[row, 1], kept_weight[row] = slot, target, weight[edge]
                 count += target >= 0
     return pairs[:count], kept_weight[:count]

@@ -174,8 +174,11 @@ def _cox_rounds(
     reach = np.r_[0, np.cumsum(examples.source.share[by_patient])]
     bounds = reach[starts_of(np.bincount(examples.source.patient))]
     size, candidates = examples.source.graphs.sizes.mean(), np.flatnonzero(training)
-    draws = 1 if size > _LARGE_GRAPH_NODES else recipe.graphs_per_patient
-    affordable = max(8, int(_MOST_NODES / recipe.graphs_per_patient / size))
+    draws = recipe.graphs_per_patient
+    affordable = max(8, int(_MOST_NODES / draws / size))
+    available = len(examples.source.graphs) // len(training)
+    draws = max(draws, min(available, draws * recipe.batch // len(candidates)))
+    draws = 1 if size > _LARGE_GRAPH_NODES else draws
     for _ in range(recipe.rounds):
         patients = rng.permutation(candidates)[: min(recipe.batch, affordable)]
         spaced = (np.arange(draws) + rng.random((len(patients), 1))) / draws
