@@ -45,10 +45,14 @@ def _visits(bench, browser, source, prepare=False):
             tab.goto(address)
             dashboard.wait_until_shown(tab)
             times["Data"] = time.perf_counter() - started
-            for page in map(str.title, PAGES[1:]):
+            for page in (one.title() for one in PAGES[1:] if _has_page(source, one)):
                 tab.wait_for_timeout(1000 * PAUSE_S)
                 times[page] = dashboard.seconds_to_open(tab, page)
             tab.close()
         if source == ROOT:
             run_process(words, checkout)  # Waits for the one in the background.
     return times
+
+
+def _has_page(source, name):
+    return (source / "pages" / f"{name}.py").exists()

@@ -140,8 +140,8 @@ def zarr_header(group: Path) -> ZarrHeader:
         listed = [one if isinstance(one, dict) else {"name": one} for one in listed]
         axes = "".join(_AXIS_OF_TYPE.get(one.get("type"), one["name"].lower()) for one in listed)
         if not {"y", "x"} <= set(axes) <= set("tczyx") or len(set(axes)) != len(listed):
-            names = ", ".join(one["name"] for one in listed)
-            raise InputError(f"{group} has the axes {names}. Export it with t, c, z, y and x only.")
+            given = ", ".join(one["name"] for one in listed)
+            raise InputError(f"{group} has the axes {given}. Export it with t, c, z, y and x only.")
         # SpatialData's lead to named systems, in no stated unit, and are its library's to read.
         common = [
             one for one in pyramid.get("coordinateTransformations", []) if "output" not in one

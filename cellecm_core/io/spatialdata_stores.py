@@ -52,6 +52,10 @@ class _Store:
     findings: Findings
     frames: dict[str, str] = field(default_factory=dict)
 
+    def shown(self, names: list[str]) -> str:
+        """As parts of the store, which a coded report hides as it does the names of files."""
+        return listing(f"{image_stem(self.path.name)}.zarr/{name}" for name in names)
+
     def systems(self, element: str) -> dict[str, Any]:
         from spatialdata.transformations import get_transformation
 
@@ -129,7 +133,7 @@ def lay_out(layout: Layout, options: ImportOptions, findings: Findings) -> None:
                 layout.cell_tables.append(path)
             _add_regions(layout, store, rois, elements)
             if unused := sorted(set(store.data.images) - set(members)):
-                findings.note(f"Images of {store.path.name} that are unused: {listing(unused)}.")
+                findings.note(f"Unused images: {store.shown(unused)}.")
     if not (layout.cell_tables or layout.zarrs or layout.masks):
         raise InputError(
             f"{layout.spatialdata[0]} has no image, no labels, and no table that annotates shapes. "
@@ -174,7 +178,7 @@ def _chosen_tables(
         own = {path: [chosen] * (chosen in tables) for path, tables in own.items()}
     for store in opened:
         if unused := sorted(set(store.data.tables) - set(own[store.path])):
-            findings.note(f"Tables of {store.path.name} that are unused: {listing(unused)}.")
+            findings.note(f"Unused tables: {store.shown(unused)}.")
     return own
 
 
@@ -204,9 +208,11 @@ def _roi_names(store: _Store, frames: list[str], among_stores: bool) -> dict[str
 
 def _in_words(store: _Store, element: str, frame: str) -> str:
     if frame == element and element in store.data.labels:
-        return f"'{element}' in its own pixels"
-    place = f" on '{frame}'" * (frame != element)
-    return f"'{element}'{place} in the coordinate system '{store.shared_system(element, frame)}'"
+        return f"{store.shown([element])} in its own pixels"
+    system = store.shared_system(element, frame) or ""
+    through = "'global'" if system == "global" else store.shown([system])
+    place = f" on {store.shown([frame])}" * (frame != element)
+    return f"{store.shown([element])}{place} in the coordinate system {through}"
 
 
 def _add_pixels(layout: Layout, store: _Store, roi: str, frame: str, elements: list[str]) -> None:
@@ -254,7 +260,7 @@ def _cells(
             cells.loc[rows, "cell_id"] = f"{element} " + ids[rows].astype(str)
             own["element"] = elements
     if absent := sorted(set(elements[cells["roi"] == ""])):
-        store.findings.note(f"Left out, with no labels or shapes: the rows of {listing(absent)}.")
+        store.findings.note(f"Rows without labels or shapes are left out: {store.shown(absent)}.")
     cells = pd.concat([cells.infer_objects(), own], axis=1)
     return cells.set_axis(distinct(map(str, cells)), axis=1)[cells.iloc[:, 0] != ""].copy()
 
@@ -282,7 +288,7 @@ def _add_regions(layout: Layout, store: _Store, rois: dict[str, str], cells: lis
         shapes = store.data[element]
         outlines_cells = len(shapes) > _MOST_REGIONS or any(map(shapes.index.equals, cell_ids))
         if "radius" in shapes or (outlines_cells and len(shapes) > 100):
-            store.findings.note(f"The shapes '{element}' are taken for cells', and are unused.")
+            store.findings.note(f"Unused, as circles or cell outlines: {store.shown([element])}.")
             continue
         column = next((name for name in _CLASS_COLUMNS if name in shapes), None)
         kinds = shapes[column].astype(object).fillna(element) if column else [element] * len(shapes)

@@ -23,7 +23,8 @@ _INTRODUCED = re.compile(
 _COUNTED = re.compile(r" ?(%|µm|px)| (of|more|\w+ )?(ROI|cell|row|subject|patient|value|column|of)")
 _FILE = re.compile(
     r"(?:[^\s,;'\"()]|,(?=\S))+"  # inForm names its files such as S1_[1216,3416].
-    r"\.(tiff?|qptiff|btf|mcd|csv|tsv|txt|gz|parquet|xls[xm]?|h5ad|geojson)\b",
+    r"\.(tiff?|qptiff|btf|mcd|csv|tsv|txt|gz|parquet|xls[xm]?|h5ad|geojson|zarr)\b"
+    r"(/[\w./-]*\w)?",  # What a store holds is named as freely as a file.
     re.IGNORECASE,
 )
 _USUAL_FILE = re.compile(r"(cells|samples|panel|images)\.\w+")

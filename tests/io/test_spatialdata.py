@@ -6,6 +6,9 @@ import numpy as np
 import pytest
 import shapely
 
+from cellecm_core.report.codes import NameCoder
+from cellecm_core.study.statement import reading_text
+from cellecm_core.workspace.code_book import code_book
 from cellecm_core.workspace.studies import load_study
 from tests.io.cohorts import (
     CELLS,
@@ -47,7 +50,12 @@ def test_a_store_opens_with_its_cells_on_the_image(tmp_path, make):
     study = answered(store, IN_MICRONS)
     assert_cells(study, "lung")
     assert np.array_equal(study.images["lung"].read(CHANNELS), image())
-    assert study.reading["SpatialData"] == "'cells' on 'scan' in the coordinate system 'global'"
+    assert study.reading["SpatialData"] == (
+        "lung.zarr/cells on lung.zarr/scan in the coordinate system 'global'"
+    )
+    with code_book(None, study) as codes:
+        coded = NameCoder(study, codes)(reading_text(study), "note")
+    assert "a .zarr file on a .zarr file in" in coded
     if make is fine_labels:
         assert np.array_equal(study.masks["lung"].read(["mask"])[0], mask())
 
@@ -92,7 +100,7 @@ def test_rival_images_and_tables_are_asked_about(tmp_path):
     assert "It could be he, imc" in refusal(store)
     study = answered(store, "Use raw", image="imc", pixel_size_um=PIXEL_UM)
     assert_cells(study, "a")
-    assert "unused: he" in notes(study)
+    assert "Unused images: a.zarr/he" in notes(study)
     assert "matches nothing" in refusal(store, image="x")
 
 
