@@ -15,7 +15,7 @@ from cellecm_core.graph import clusters, parts, patches
 from cellecm_core.plotting import overview
 from cellecm_core.plotting.style import Style
 from cellecm_core.simulate.lung import lung_cohort
-from tests.support.dashboard import settle
+from tests.support.dashboard import nudge_slider, settle
 from tests.support.studies import study_of
 
 
@@ -81,3 +81,7 @@ def test_zooming_into_a_slide_fetches_its_nodes(save, tmp_path, server, tab):
     tab.mouse.wheel(0, -1500)
     expect(canvas).not_to_have_attribute("data-nodes", "0")
     assert 500 < int(canvas.get_attribute("data-nodes")) < 5000
+    edges = "cellecmViewers.get('graph').canvases[0].panel.part.links[0].pairs.length"
+    assert tab.evaluate(edges) > 1000
+    nudge_slider(tab, "Dmax_CC", "Home")
+    assert tab.evaluate(edges) == 0

@@ -10,7 +10,7 @@ from cellecm_core.io.options import ImportOptions
 from cellecm_core.ui import session
 from cellecm_core.workspace import lab
 from cellecm_core.workspace.studies import save_study
-from tests.safety.routes import ROUTES, SOCKET, download_path, refused, statuses
+from tests.safety.routes import ROUTES, SOCKET, download_path, refused, statuses, window_status
 from tests.support import dashboard, nginx
 from tests.support.dashboard import settle
 
@@ -102,6 +102,7 @@ def test_five_users_at_once_each_see_only_their_own(workspace, tmp_path, browser
             assert refused(address, paths, headers=headers)
         assert statuses(address, [SOCKET], as_first | as_proxy) == {SOCKET: 101}
         assert set(statuses(front, paths, as_first).values()) == {401}
+        assert [window_status(tab, tabs[first]) for tab in tabs.values()] == [200, *[404] * 4]
         cached = {path.name.partition("-")[0] for path in workspace.root.glob("cache/results/*")}
         assert cached <= {lab.user_workspace(user).root.name for user in users}
 
@@ -124,6 +125,7 @@ def test_five_users_at_once_each_see_only_their_own(workspace, tmp_path, browser
         tabs[first].reload()
         expect_edges(tabs[first], 30)
         lab.share(studies[first], first, [])
+        assert window_status(reader, reader) == 422
         reader.reload()
         expect(reader.get_by_text("no longer shared")).to_be_visible()
 
@@ -158,6 +160,7 @@ def test_a_deep_link_leads_through_the_identity_provider(workspace, tmp_path, br
             tab.get_by_placeholder("sub").fill(user)
             tab.get_by_role("button", name="Authorize").click()
             expect_edges(tab, 7)
+            assert window_status(tab, tab) == 200
             paths = [*ROUTES, download_path(tab, address)]
             assert refused(address, paths)
             assert refused(address, paths, headers={"Cookie": "_streamlit_user=forged"})

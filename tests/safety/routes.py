@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from cellecm_core.ui.windows import WINDOW_PATH
 from tests.support.dashboard import settle
 
 NOBODY = 65534
@@ -23,13 +24,14 @@ socket = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Versio
 found = {}
 for path in paths:
     server = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
-    method = "PUT" if "upload_file" in path else "GET"
+    method = "PUT" if "upload_file" in path else "POST" if "window" in path else "GET"
     server.request(method, path, headers=headers | (socket if "stream" in path else {}))
     found[path] = server.getresponse().status
 print(json.dumps(found))
 """
 SOCKET = "/_stcore/stream"
 ROUTES = ("/", "/graph", SOCKET, "/_stcore/health", "/_stcore/metrics", "/_stcore/upload_file/a/b")
+ROUTES += (WINDOW_PATH,)
 
 
 def statuses(address, paths=ROUTES, headers=None, account=None):
@@ -40,6 +42,13 @@ def statuses(address, paths=ROUTES, headers=None, account=None):
 
 def refused(address, paths=ROUTES, **options):
     return set(statuses(address, paths, **options).values()) == {403}
+
+
+def window_status(tab, of_tab):
+    """The answer when one tab asks for the tissue that another has on its Graph page."""
+    token = of_tab.wait_for_function("window.cellecmViewers?.get('graph')?.latest.source.token")
+    request = {"method": "POST", "body": json.dumps({"token": token.json_value(), "kind": "whole"})}
+    return tab.evaluate("async (ask) => (await fetch(...ask)).status", [WINDOW_PATH, request])
 
 
 def download_path(tab, address):
