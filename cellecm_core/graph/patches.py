@@ -14,7 +14,7 @@ from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.shelf import Shelf, put_away
 from cellecm_core.engine.steps import step
 from cellecm_core.graph.fibres import local_alignments
-from cellecm_core.graph.pixels import block_sums, hot_pixels, without_hot_pixels
+from cellecm_core.graph.pixels import block_sums, hot_pixels, mend_block_sums
 from cellecm_core.graph.settings import PatchSettings
 from cellecm_core.graph.tiles import check_size, is_slide
 from cellecm_core.study import RoiImage, Study, reads
@@ -109,19 +109,15 @@ def block_means(plane: np.ndarray, side_px: int, *, clean: bool = False) -> np.n
 
     clean: each hot pixel counts as its brightest neighbour.
     """
-    sums = block_sums(plane, side_px)
+    sums, counts = block_sums(plane, side_px), _block_pixels(plane.shape, side_px)
     if not np.isfinite(sums).all():
-        plane = without_hot_pixels(plane) if clean else plane
-        measured = np.isfinite(plane)
-        sums = block_sums(np.where(measured, plane, 0), side_px)
-        return (sums / np.maximum(block_sums(measured, side_px), 1)).astype(np.float32)
+        counts = np.maximum(mend_block_sums(plane, side_px, sums), 1)
     if clean:  # Mending the sums spares a copy of the image.
         places, levels = hot_pixels(plane)
         rows, columns = np.divmod(np.array(places, int), plane.shape[1])
-        np.add.at(
-            sums, (rows // side_px, columns // side_px), np.array(levels) - plane[rows, columns]
-        )
-    return (sums / _block_pixels(plane.shape, side_px)).astype(np.float32)
+        changes = np.nan_to_num(np.array(levels) - plane[rows, columns], neginf=0)
+        np.add.at(sums, (rows // side_px, columns // side_px), changes)
+    return (sums / counts).astype(np.float32)
 
 
 @lru_cache(maxsize=2)

@@ -51,6 +51,13 @@ def block_sums(plane: np.ndarray, side_px: int) -> np.ndarray:
     return sums
 
 
+def mend_block_sums(plane: np.ndarray, side_px: int, sums: np.ndarray) -> np.ndarray:
+    """Makes `block_sums` those of the finite pixels, and returns how many each block has."""
+    counts = np.zeros(sums.shape, np.float32)
+    _add_finite(_compilable(plane), side_px, sums, counts)
+    return counts
+
+
 def _compilable(plane: np.ndarray) -> np.ndarray:
     """One of few kinds of array, as each kind is compiled anew."""
     kind = plane.dtype if plane.dtype in (np.uint8, np.uint16, np.float32) else np.float64
@@ -73,6 +80,23 @@ def _add_blocks(plane: np.ndarray, side: int, sums: np.ndarray, totals: np.ndarr
             for column in range(block * side, min(block * side + side, columns)):
                 total += totals[column]
             sums[band, block] = total
+
+
+@numba.njit(nogil=True, cache=True)
+def _add_finite(plane: np.ndarray, side: int, sums: np.ndarray, counts: np.ndarray) -> None:
+    rows, columns = plane.shape
+    for band in range(len(sums)):
+        top, bottom = band * side, min(band * side + side, rows)
+        for block in range(sums.shape[1]):
+            left, right = block * side, min(block * side + side, columns)
+            total, count = sums[band, block], (bottom - top) * (right - left)
+            if not math.isfinite(total):
+                total, count = 0.0, 0
+                for row in range(top, bottom):
+                    for column in range(left, right):
+                        if math.isfinite(plane[row, column]):
+                            total, count = total + plane[row, column], count + 1
+            sums[band, block], counts[band, block] = total, count
 
 
 @numba.njit(nogil=True, cache=True)

@@ -25,7 +25,7 @@ class Outline:
         valid = shapely.make_valid(shapely.force_2d(shape), method="structure")
         parts = shapely.get_parts(shapely.get_parts(valid))
         polygons = parts[shapely.area(parts) > 0].tolist()
-        return cls(shapely.MultiPolygon(polygons).normalize().wkb_hex)
+        return cls(shapely.MultiPolygon(polygons).normalize().wkb.hex())
 
     @classmethod
     def around(cls, bounds: Bounds) -> Self:
@@ -50,7 +50,7 @@ class Outline:
     @property
     def shape(self) -> shapely.MultiPolygon:
         """A new one each time: a geometry that GEOS has indexed is not safe among threads."""
-        return shapely.from_wkb(self.wkb)
+        return shapely.from_wkb(bytes.fromhex(self.wkb))
 
     @cached_property
     def area(self) -> float:
@@ -72,7 +72,7 @@ class Outline:
 
     def moved(self, scale: Any = 1.0, shift: Any = 0.0) -> "Outline":
         """Each (x, y) times `scale`, plus `shift`."""
-        return Outline(shapely.transform(self.shape, lambda xy: xy * scale + shift).wkb_hex)
+        return Outline(shapely.transform(self.shape, lambda xy: xy * scale + shift).wkb.hex())
 
     def may_meet(self, other: "Outline") -> bool:
         """Whether their bounds do."""

@@ -63,7 +63,7 @@ def _path(saved: SavedStudy, name: str) -> Path:
 @lru_cache(maxsize=4096)
 def _read_outline(path: Path) -> Outline:
     try:
-        return Outline(shapely.from_geojson(path.read_bytes()).wkb_hex)
+        return Outline(shapely.from_geojson(path.read_bytes()).wkb.hex())
     except (OSError, shapely.errors.ShapelyError) as error:
         raise InputError(
             f"{path} is missing or damaged. Restore it from a backup, or delete {REGIONS}.json in "
