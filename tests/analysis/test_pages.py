@@ -20,6 +20,7 @@ from cellecm_core.analyses.tuning.settings import SearchSettings
 from cellecm_core.analyses.tuning.tune import tune_graph
 from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.chart import Chart
+from cellecm_core.plotting.portable import saved_table
 from cellecm_core.plotting.style import Style
 from cellecm_core.workspace.stored_settings import DISPLAY, SETTINGS, stored_settings
 from cellecm_core.workspace.studies import open_saved
@@ -112,7 +113,7 @@ def test_coded_figures_name_no_roi_or_subject(small_lung):
         roi_heatmaps(result, style, "all", small_lung.rois[:2]),
     ]
     for figure in figures:
-        text = figure.title + figure.caption + figure.table.to_csv()
+        text = figure.title + figure.caption + saved_table(figure, style).to_csv()
         if isinstance(figure, Chart) and figure.figure:
             text += str([trace.text for trace in figure.figure.data]) + str(
                 figure.figure.layout.annotations
