@@ -40,7 +40,9 @@ def stack_shares(figure: go.Figure, x: Sequence[Any], shares: pd.DataFrame, styl
     """A bar for each row, a band for each cell type, and a legend that needs no scrolling."""
     for cell_type, own in shares.items():
         name = style.text(cell_type)
-        lines = "<br>".join(map(plotly_text, textwrap.wrap(style.name(cell_type), _BAND_LETTERS)))
+        wrapped = textwrap.wrap(style.name(cell_type), _BAND_LETTERS, break_long_words=False)
+        # A coded report finds a subject's name within a label only if the label is whole.
+        lines = name if style.coded else "<br>".join(map(plotly_text, wrapped))
         figure.add_bar(
             x=x,
             y=own.to_numpy(),

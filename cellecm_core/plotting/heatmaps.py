@@ -11,6 +11,8 @@ import plotly.graph_objects as go
 from cellecm_core.plotting.chart import SELECTION, label_axis, new_figure
 
 UNTESTABLE = "#c6cbd2"
+# Columns of a facet that leave room for a number in each cell, and for a second facet.
+MOST_WITH_NUMBERS, _MOST_SIDE_BY_SIDE = 16, 32
 _ROW_PX = 18
 _TITLE_PX = 34
 
@@ -29,11 +31,13 @@ def heatmaps(
     scale: a Plotly colour axis. titles: of the x axis, the y axis and the colour bar.
     """
     wide = len(x_texts) > 6
-    upright = len(x_texts) > 16
-    columns = min(len(facets), 1 if upright or (wide and len(y_texts) <= 6) else 2 if wide else 4)
+    upright = len(x_texts) > MOST_WITH_NUMBERS
+    is_alone = len(x_texts) > _MOST_SIDE_BY_SIDE or (wide and len(y_texts) <= 6)
+    columns = min(len(facets), 1 if is_alone else 2 if wide else 4)
     rows = math.ceil(len(facets) / columns)
     title_px = _TITLE_PX if any(facets) else 0
-    facet_px = len(y_texts) * int(np.clip(320 / (len(y_texts) * rows), _ROW_PX, 40)) + title_px
+    least_px = _ROW_PX - 4 * (is_alone and upright and rows > 1)
+    facet_px = len(y_texts) * int(np.clip(320 / (len(y_texts) * rows), least_px, 40)) + title_px
     ticks_px = 50 + min(5 * max(map(len, x_texts)), 120) * (1.4 if upright else wide)
     bar = {"title": {"text": titles[2], "side": "right"}, "thickness": 12, "outlinewidth": 0}
     figure = new_figure(

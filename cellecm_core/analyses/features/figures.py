@@ -69,6 +69,7 @@ def fold_axis(logs: np.ndarray, mark: str = "× {}") -> dict[str, object]:
 
 def findings_chart(
     what: str,
+    style: Style,
     comparison: Comparison,
     contrast: Contrast,
     tests: pd.DataFrame,
@@ -107,7 +108,8 @@ def findings_chart(
     for place, test in rows.iterrows():
         label = {"y": place - 0.12, "xref": "paper", "yanchor": "bottom", "showarrow": False}
         label["font"] = {"size": 12}
-        text = plotly_text(" – ".join(_cut(name(test).split(" – "))))
+        # A coded report would not find what is left of a subject's name within a cut label.
+        text = plotly_text(name(test) if style.coded else " – ".join(_cut(name(test).split(" – "))))
         notes.append(label | {"x": 0, "text": f"<b>{text}</b>" if is_found[place] else text})
         notes.append(label | beside | {"y": place, "text": f"q = {test['q']:.2g}"})
         band = {"xref": "paper", "x0": 0, "x1": 1, "y0": place - 0.68, "y1": place + 0.3}

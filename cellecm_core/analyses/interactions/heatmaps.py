@@ -15,7 +15,7 @@ from cellecm_core.analyses.interactions.contacts import PAIR, of_labels
 from cellecm_core.analyses.interactions.measure import Interactions, Pair
 from cellecm_core.plotting.chart import DIVERGING, Chart
 from cellecm_core.plotting.crowds import MOST_LABELS, drawn_note, foremost
-from cellecm_core.plotting.heatmaps import heatmaps
+from cellecm_core.plotting.heatmaps import MOST_WITH_NUMBERS, heatmaps
 from cellecm_core.plotting.style import EDGE_NAMES, Style, condition_name, plotly_text
 from cellecm_core.plotting.tissue import roi_title
 from cellecm_core.stats.fdr import ALPHA
@@ -91,6 +91,7 @@ def findings_list(
 
     return shared.findings_chart(
         "Pairs",
+        style,
         result.comparison,
         contrast,
         block_tests(result, block, contrast),
@@ -153,7 +154,8 @@ def condition_heatmaps(
         else "No ROI has both"
         for row in sums.itertuples()
     ]
-    text = [f"{value:.0f}" if abs(value) > 0 else "" for value in sums["sum_sigval"]]
+    has_room = len(sides[0]) <= MOST_WITH_NUMBERS
+    text = [f"{value:.0f}" if abs(value) > 0 and has_room else "" for value in sums["sum_sigval"]]
     cells = sums.assign(value=100 * sums["net_share"], text=text, hover=hover)
     facets = {}
     for name in conditions or [""]:

@@ -93,6 +93,7 @@ def niche_findings(niches: Niches, style: Style, contrast: Contrast, niche: str 
     comparison = niches.comparison
     return shared.findings_chart(
         "Niches",
+        style,
         comparison,
         contrast,
         comparison.tests_of(contrast),

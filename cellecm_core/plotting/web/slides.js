@@ -12,7 +12,8 @@ async function drawItem(parent, item, key, slide) {
   if (item.kind === "chart") {
     const { data, layout } = structuredClone(item.figure);
     layout.font = { ...layout.font, color: getComputedStyle(parent).color, family: "sans-serif", ...(slide && { size: 18 }) };
-    if (slide) layout.height = slide.height;
+    // A long list scrolls, where its names would run into each other.
+    if (slide) layout.height = Math.max(slide.height, 0.8 * layout.height);
     const config = slide ? { ...PLOT_CONFIG, displayModeBar: false } : PLOT_CONFIG;
     // On a resize, Plotly forgets its own height and takes this one.
     const plot = element(parent, "div");
