@@ -44,7 +44,7 @@ def read_geojson_files(files: Sequence[Path], findings: Findings) -> dict[Path, 
 
 
 def stem_of(file_name: str) -> str:
-    return image_stem(re.sub(r"\.geojson$", "", file_name, flags=re.IGNORECASE))
+    return image_stem(re.sub(r"\.(geo)?json$", "", file_name, flags=re.IGNORECASE))
 
 
 def roi_of_file(file_name: str, rois: Sequence[str], *, is_only: bool) -> str | None:

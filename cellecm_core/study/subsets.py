@@ -88,6 +88,14 @@ def left_over(study: "Study") -> dict[str, Outline | None]:
     return left
 
 
+def left_out_cells(study: "Study") -> np.ndarray:
+    """(cell,) those that `without_left_out` drops."""
+    is_out = np.ones(len(study.cells), bool)
+    for roi, rest in left_over(study).items():
+        is_out[study.cell_rows(roi)] = ~rest.holds(study.cell_xy_um(roi)) if rest else False
+    return is_out
+
+
 def without_left_out(study: "Study") -> "Study":
     """Without the regions that are marked as left out."""
     marked = {roi: [one for one in own if one.is_left_out] for roi, own in study.regions.items()}

@@ -21,6 +21,7 @@ from cellecm_core.io.labels import rows_of
 from cellecm_core.io.reader import Reading
 from cellecm_core.study import UNTYPED, Study
 from cellecm_core.study.names import relabelled
+from cellecm_core.study.subsets import left_out_cells
 from cellecm_core.workspace.store import SavedStudy
 
 CELL_TYPES = "cell_types"
@@ -74,10 +75,10 @@ def with_labels(saved: SavedStudy, reading: Reading, study: Study) -> Study:
     history = (change["what"] for change in saved.read(CELL_TYPES)["changes"])
     notes = [note for note in study.notes if not note.startswith("The files give no cell types")]
     notes.append(f"Cell types were edited in CellECM: {'; '.join(history)}.")
-    if lost := int((~holds).sum()):
+    if not holds.all() and (lost := int((~holds & ~left_out_cells(study)).sum())):
         notes.append(
-            f"{counted(lost, 'cell')} changed in the files since then, so the edits do not apply "
-            "to them. Make the cell types again."
+            f"{counted(lost, 'cell')} changed in the files since then, or lay in a region that was "
+            "left out, so the edits do not apply to them. Make the cell types again."
         )
     others = cells["cell_type"]
     others = relabelled(others, lambda _: UNASSIGNED) if study.cell_types == (UNTYPED,) else others

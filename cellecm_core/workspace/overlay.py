@@ -41,13 +41,13 @@ def edited(saved: SavedStudy, uncut: Study) -> Study:
 
 def edited_uncut(saved: SavedStudy, reading: Reading) -> Study:
     """Still with the regions that are left out."""
-    study, design = with_labels(saved, reading, reading.study), saved.read(DESIGN)
+    study = with_regions(reading.study, edited_regions(saved, reading.findings.regions))
+    study, design = with_labels(saved, reading, study), saved.read(DESIGN)
     study = _with_sample_values(study, design.get("added", []), saved.read(SAMPLE_EDITS))
     study = _with_subjects(study, _subject_column(saved, reading, study))
     marked = saved.read(CELL_TYPES).get("immune", ())
     immune = tuple(name for name in study.cell_types if name in marked)
-    study = _with_design(replace(study, name=saved.name, immune_types=immune), design)
-    return with_regions(study, edited_regions(saved, reading.findings.regions))
+    return _with_design(replace(study, name=saved.name, immune_types=immune), design)
 
 
 def stored_states(saved: SavedStudy) -> dict[str, Gate]:

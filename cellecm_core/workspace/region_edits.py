@@ -93,9 +93,10 @@ def add_files(saved: SavedStudy, files: Sequence[tuple[str, bytes]], shown_roi: 
         slides = {placement_of(study, roi).slide: roi for roi in study.rois}
         for name, content in files:
             slide = roi_of_file(name, list(slides), is_only=False)
-            if slide is None and len(files) > 1:
+            if slide is None and len(files) == 1:
+                slide = placement_of(study, shown_roi).slide
+            if slide is None or slide not in slides:
                 raise InputError(f"No ROI is called like {name}. Rename it, or add it by itself.")
-            slide = slide or placement_of(study, shown_roi).slide
             if not study.pixel_size_um(slides[slide]) > 0:
                 raise InputError(
                     "These regions are in pixels. Set the Pixel size under Files and columns."

@@ -70,6 +70,20 @@ def test_edits_are_undone_packed_and_exported(tmp_path, save, workspace):
             region_edits.draw_region(saved, "s1", points, "fold")
 
 
+def test_types_made_without_a_fold_are_asked_for_again_once_it_is_back(tmp_path, save):
+    folded = in_um(write_slides(tmp_path / "data"), TRIANGLE_UM).sum()
+    saved = save(tmp_path / "data")
+    region_edits.draw_region(saved, "s1", TRIANGLE_UM, "Fold*")
+    edits.set_types(
+        saved, "typed", lambda study: study.cells["cell_type"].map({"T": "X", "B": "Y"})
+    )
+    assert open_saved(saved).cell_types == ("X", "Y") and "again" not in str(
+        open_saved(saved).notes
+    )
+    region_edits.leave_out_class(saved, "Fold*", is_left_out=False)
+    assert f"{folded} cells changed in the files since then, or lay" in str(open_saved(saved).notes)
+
+
 def test_a_drawing_stays_on_its_cells_when_the_pixel_size_changes(tmp_path, save):
     cells = write_slides(tmp_path / "px")
     in_microns = cells[["roi", "cell_type"]].assign(x_um=cells["x_px"] / 2, y_um=cells["y_px"] / 2)
