@@ -4,9 +4,11 @@ import statistics
 import time
 
 import numpy as np
+import tifffile
 
 from benchmarks.harness import Row, seconds
 from cellecm_core import GraphSettings, build_graphs, ecm_clusters, load_study
+from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.graph.build import join_nodes
 from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.io.options import ImportOptions
@@ -23,11 +25,15 @@ def measure(bench):
 
     with bench.cold():
         ours = seconds(lambda: build_graphs(load_study(folder)))
-        yield Row("Files to joint graphs, Python", ours, "Mantpy", mantpy["graphs"], "60x")
+        yield Row("Files to joint graphs, Python", ours, "Mantpy", mantpy["graphs"], "100x")
+    with bench.cold():
+        yield from _stages(folder)
     with bench.cold():
         usage = bench.command("graph", folder)
         yield Row("The same as a whole command", usage.seconds, "Mantpy", mantpy["graphs"], "8x")
         yield Row("Its memory", usage.peak_gb, "Mantpy", mantpy["graphs_gb"], "under 1 GB", "GB")
+    bench.released("graph", bench.simulated("demo"))  # Compiles its kernels.
+    yield Row("The command", usage.seconds, "0.1.0", bench.released("graph", folder).seconds)
     with bench.cold():
         study = load_study(folder)
         ecm_patches(study)
@@ -55,6 +61,25 @@ def measure(bench):
                     ours = time.perf_counter() - started
                     tab.close()
             yield Row(f"Launch to first picture, {page or 'data'} page", ours, target="under 10 s")
+
+
+def _stages(folder):
+    """Where the time goes, and what it takes merely to read each pixel once."""
+    files = sorted((folder / "images").iterdir())
+    for path in files:
+        path.touch()  # So that its digest and header are no longer known.
+    opened = []
+    stages = {
+        "reading and checking the tables": lambda: opened.append(load_study(folder)),
+        "digests of the images": lambda: opened[0].digest("images"),
+        "hot pixels and patch means": lambda: ecm_patches(opened[0]),
+        "staining and clusters": lambda: ecm_clusters(opened[0]),
+        "edges": lambda: build_graphs(opened[0]),
+    }
+    for name, work in stages.items():
+        yield Row(f"Of that, {name}", seconds(work))
+    bare = seconds(lambda: map_tasks(lambda path: tifffile.imread(path).max(), files))
+    yield Row("Bare tifffile, and one pass over the pixels", bare)
 
 
 def _sliders(bench, browser, folder, name, theirs=None):

@@ -19,8 +19,8 @@ from cellecm_core.engine.errors import InputError
 from cellecm_core.io.findings import damaged, decoding
 from cellecm_core.io.windows import fill_from_tiles, kept_tile
 
-# tifffile holds about 100 bytes for each tile of a file, and a file weighs as much as 2,000 tiles.
-_KEPT_OFFSETS, _OFFSETS_PER_FILE = 1_000_000, 2_000
+# tifffile holds about 100 bytes for each tile of a file, and a decoder as much as 2,000 tiles.
+_KEPT_OFFSETS, _OFFSETS_PER_DECODER, _OFFSETS_PER_FILE = 1_000_000, 2_000, 20
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def levels_of(path: Path) -> list[list[Level]]:
 
 def _offsets_in(levels: list[list[Level]]) -> int:
     tiles = sum(level.segments.shape[1] for series in levels for level in series)
-    return min(tiles + _OFFSETS_PER_FILE, _KEPT_OFFSETS)
+    return min(tiles + (_OFFSETS_PER_DECODER if tiles else _OFFSETS_PER_FILE), _KEPT_OFFSETS)
 
 
 @cached(LRUCache(_KEPT_OFFSETS, _offsets_in), lock=threading.Lock())
