@@ -46,7 +46,7 @@ def stored_types(study: Study) -> tuple[str, ...]:
 
 def niche_controls(study: Study) -> tuple[NicheSettings, "st.delta_generator.DeltaGenerator"]:
     """The settings, and a place under the K slider for its scores."""
-    controls.setting(NicheSettings, "k")
+    controls.setting(NicheSettings, "k", label="K · number of niches")
     under_slider = st.empty()
     offered = [*study.type_groups, *(study.all_types or study.cell_types)]
     types_id = leaves(NicheSettings)["types"].id
