@@ -292,8 +292,13 @@ class Study:
         xy = self.cell_xy_um(roi)
         if not len(xy):
             return 0.0, 0.0, 1.0, 1.0
-        (left, top), (right, bottom) = (xy.min(axis=0) - 0.5), (xy.max(axis=0) + 0.5)
-        return float(left), float(top), float(right), float(bottom)
+        x, y = xy.T  # NumPy reduces a column many times faster than the rows of two.
+        return (
+            float(x.min() - 0.5),
+            float(y.min() - 0.5),
+            float(x.max() + 0.5),
+            float(y.max() + 0.5),
+        )
 
     def digest(self, part: StudyPart) -> str:
         """Content digest of one part. Images count through their ECM channels only."""
