@@ -12,12 +12,14 @@ import numpy as np
 from cellecm_core.analyses.classify.pieces import Piece
 from cellecm_core.stats.lanes import LANES, add_to, load, store, total, where_positive, zeros
 from cellecm_core.stats.narrow_tables import (
-    BLOCK_ROWS,
     add_products,
     empty_table,
     kernel,
     multiply,
 )
+
+# Sums of so many nodes are precise enough in float32, and are then added up in float64.
+_SUMMED_NODES = 1024
 
 
 class Convolutions(NamedTuple):
@@ -143,8 +145,8 @@ def _receive(
     """With the first of `biases`."""
     first, neighbours, slot, bias = piece.first, piece.neighbours, piece.slot, load(biases, 0, 0)
     block_sums = np.zeros(sums.shape, np.float32)
-    for start in range(0, len(root), BLOCK_ROWS):
-        for node in range(np.uintp(start), np.uintp(min(start + BLOCK_ROWS, len(root)))):
+    for start in range(0, len(root), _SUMMED_NODES):
+        for node in range(np.uintp(start), np.uintp(min(start + _SUMMED_NODES, len(root)))):
             arriving = zeros()
             for place in range(np.uintp(first[node]), np.uintp(first[node + np.uintp(1)])):
                 arriving += load(sent, neighbours[place], 0)

@@ -14,6 +14,9 @@ from cellecm_core.engine.cache import checkpoint
 from cellecm_core.engine.torch_training import check_device
 from cellecm_core.stats.scaling import standardised, standardiser
 
+# About so many of a training patient's tiles are scored: they only set the scale of the risks.
+_SCALING_TILES = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -56,7 +59,11 @@ class Trainer:
             joined = standardised(clinical, start["clinical_scale"])[source.patient]
             base = _clinical_log_odds(clinical, start)[source.patient]
         examples = Examples(source, source.scale(self.member.training), joined, base)
-        return self._fit(examples, self.tissue.preset.flat, {}, joined)
+        stride = max(1, len(source.graphs) // (_SCALING_TILES * len(self.member.training)))
+        scored = ~self.member.training[source.patient]
+        scored[::stride] = scored[np.unique(source.patient, return_index=True)[1]] = True
+        recipe = self.tissue.preset.flat
+        return self._fit(examples, recipe, {}, joined, scored=np.flatnonzero(scored))
 
     def _clinical_start(self, clinical: np.ndarray) -> Weights:
         """A logistic regression of the label, which the network then corrects.
@@ -74,7 +81,14 @@ class Trainer:
             slopes = regression.fit(standardised(clinical[rows], scale), short[rows]).coef_[0]
         return {"clinical_scale": scale, "clinical_slopes": slopes}
 
-    def _fit(self, examples: Examples, recipe: Recipe, scales: Weights, *inputs: object) -> Fit:
+    def _fit(
+        self,
+        examples: Examples,
+        recipe: Recipe,
+        scales: Weights,
+        *inputs: object,
+        scored: np.ndarray | None = None,
+    ) -> Fit:
         member, outcomes = self.member, self.outcomes
 
         def compute() -> Fit:
@@ -83,7 +97,7 @@ class Trainer:
             weights = train(
                 examples, recipe, outcomes, member.training, member.validation, rng, self.device
             )
-            return _scored(examples, recipe, weights | scales, self.device)
+            return _scored(examples, recipe, weights | scales, self.device, scored)
 
         targets = (outcomes.time, outcomes.event) if recipe.loss == "cox" else (outcomes.short,)
         split = member.training, member.validation, member.seed, self.device
@@ -110,9 +124,16 @@ def _prepare(device: str) -> None:
     torch.set_num_threads(1)
 
 
-def _scored(examples: Examples, recipe: Recipe, weights: Weights, device: str) -> Fit:
-    risk, embedding = infer(restored(examples, recipe, weights, device), examples, recipe)
-    return Fit(weights, risk, embedding, examples.source.patient_means(risk))
+def _scored(
+    examples: Examples,
+    recipe: Recipe,
+    weights: Weights,
+    device: str,
+    graphs: np.ndarray | None = None,
+) -> Fit:
+    graphs = np.arange(len(examples.source.graphs)) if graphs is None else graphs
+    risk, embedding = infer(restored(examples, recipe, weights, device), examples, recipe, graphs)
+    return Fit(weights, risk, embedding, examples.source.patient_means(risk, graphs))
 
 
 def _core_inputs(tissue: Tissue, window: Fit, clinical: np.ndarray | None) -> np.ndarray:
