@@ -165,7 +165,7 @@ def telling_names(names: Sequence[str]) -> list[str]:
     """Long names, without the words that they all begin or end with."""
     if len(names) < 2 or max(map(len, names)) <= _NAME_LETTERS:
         return list(names)
-    words = [re.findall(r"\d+|[^\W\d_]+|.", name) for name in names]
+    words = [re.findall(r"[^\W_]+|.", name) for name in names]
     first = _shared_words(words)
     last = _shared_words([own[first:][::-1] for own in words])
     parts = ("".join(own[first : len(own) - last]) for own in words)

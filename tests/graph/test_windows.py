@@ -138,5 +138,5 @@ def test_gallery_names_keep_the_part_in_which_they_differ():
     long = [
         f"2024-03-01_breast_panel_v2_{own}_compensated" for own in ("s1_r10", "s1_r11", "s2_r1")
     ]
-    assert telling_names(long) == ["…1_r10…", "…1_r11…", "…2_r1…"]
+    assert telling_names(long) == ["…s1_r10…", "…s1_r11…", "…s2_r1…"]
     assert telling_names(["mouse_1", "mouse_2"]) == ["mouse_1", "mouse_2"]
