@@ -42,6 +42,7 @@ with st.spinner("Reading the images and building the graph", show_time=True):
 with toolbar:
     figure, style = graph_page.tissue_figure(study, rois, settings)
 show(figure, "graph", style=style)
+graph_page.let_the_viewer_finish(study, settings)
 
 if clusters:
     graph_page.cluster_section(study, clusters, settings)

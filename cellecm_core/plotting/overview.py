@@ -13,11 +13,11 @@ from PIL import Image, ImageColor
 
 from cellecm_core.graph.tiles import Bounds
 from cellecm_core.plotting.pictures import Picture, data_url
-from cellecm_core.plotting.tissue import Panel
+from cellecm_core.plotting.tissue import Marks, Panel
 
 # More than this in a window would be drawn slowly, and too small to tell their edges apart.
 MOST_WINDOW_NODES = 50_000
-_RASTER_PX = 1200
+_RASTER_PX, _FINEST_PX = 1200, 4800
 
 
 def nodes_within(panel: Panel, window: Bounds) -> np.ndarray:
@@ -30,8 +30,11 @@ def nodes_within(panel: Panel, window: Bounds) -> np.ndarray:
     return inside
 
 
-def part_within(panel: Panel, window: Bounds) -> Panel | None:
+def part_within(panel: Panel, window: Bounds, hidden: Collection[str] = ()) -> Panel | None:
     """The window's nodes and the edges among them, unless they are too many to draw."""
+    # Each of these pixels has a node in it, and they are far quicker to count.
+    if np.count_nonzero(_crop(panel, window, hidden)[0][1:-1, 1:-1]) > MOST_WINDOW_NODES:
+        return None
     inside = nodes_within(panel, window)
     if np.count_nonzero(inside) > MOST_WINDOW_NODES:
         return None
@@ -81,30 +84,62 @@ def cropped(panel: Panel, inside: np.ndarray | None) -> Panel:
 
 # Layers are compared by identity, so a page that keeps its layers draws them only once.
 @cached(
-    LRUCache(3),
+    LRUCache(4),
     key=lambda panel, window, hidden=(): (tuple(panel.marks), tuple(window), frozenset(hidden)),
     lock=threading.Lock(),
 )
 def raster(panel: Panel, window: Bounds, hidden: Collection[str] = ()) -> Picture:
     """Each node as one pixel of its layer's colour, on a transparent ground."""
-    left, top, right, bottom = window
-    tile_um = max((2 * m.radius_um for m in panel.marks if m.shape != "circle"), default=0)
-    # Pixels smaller than a patch would leave gaps between patches.
-    pixel_um = max(max(right - left, bottom - top) / _RASTER_PX, tile_um * 1.001)
-    width, height = (math.ceil(side / pixel_um) for side in (right - left, bottom - top))
-    layers = [marks for marks in panel.marks if marks.name not in hidden][:255]
-    inside = nodes_within(panel, window)
-    pixels = np.zeros((height, width), np.uint8)
-    for number, marks in enumerate(layers, start=1):
-        x, y = panel.xy_um.take(marks.nodes[inside[marks.nodes]], axis=0).T
-        rows = np.minimum((y - top) / pixel_um, height - 1).astype(np.int32)
-        pixels[rows, np.minimum((x - left) / pixel_um, width - 1).astype(np.int32)] = number
+    fine, (left, top), fine_um = _crop(panel, window, hidden)
+    block = math.ceil(max(fine.shape) / _RASTER_PX)
+    pixels = np.pad(fine, [(0, -side % block) for side in fine.shape])
+    for _ in range(2):
+        pixels = np.maximum.reduce([pixels[first::block] for first in range(block)]).T
     # As the viewer draws them, tiles let the image through.
     colours = [
         (*ImageColor.getrgb(m.colour)[:3], round(255 * m.opacity * (m.shape != "patch" or 0.6)))
-        for m in layers
+        for m in _shown(panel, hidden)
     ]
-    image = Image.fromarray(pixels)
+    image = Image.fromarray(np.ascontiguousarray(pixels))
     image.putpalette(bytes(part for colour in [(0, 0, 0, 0), *colours] for part in colour), "RGBA")
-    bounds = left, top, left + width * pixel_um, top + height * pixel_um
-    return Picture(data_url(image, "PNG", compress_level=1), bounds)
+    width, height = (side * block * fine_um for side in image.size)
+    return Picture(
+        data_url(image, "PNG", compress_level=1), (left, top, left + width, top + height)
+    )
+
+
+def _shown(panel: Panel, hidden: Collection[str]) -> list[Marks]:
+    return [marks for marks in panel.marks if marks.name not in hidden][:255]
+
+
+def _crop(
+    panel: Panel, window: Bounds, hidden: Collection[str]
+) -> tuple[np.ndarray, list[float], float]:
+    """The window's part of `_layer_numbers`, its top left corner, and the side of a pixel."""
+    numbers, pixel_um = _layer_numbers(panel, hidden)
+    low, high = (np.reshape(window, (2, 2)) - panel.bounds_um[:2]) / pixel_um
+    first = low.clip(0, np.subtract(numbers.shape[::-1], 1)).astype(int)
+    (left, top), (right, bottom) = first, np.maximum(np.ceil(high).astype(int), first + 1)
+    corner = first * pixel_um + panel.bounds_um[:2]
+    return numbers[top:bottom, left:right], corner.tolist(), pixel_um
+
+
+@cached(
+    LRUCache(4),
+    key=lambda panel, hidden: (tuple(_shown(panel, hidden)), panel.bounds_um),
+    lock=threading.Lock(),
+)
+def _layer_numbers(panel: Panel, hidden: Collection[str]) -> tuple[np.ndarray, float]:
+    """The topmost layer in each pixel of the whole slide, counted from 1; and a pixel's side."""
+    left, top, right, bottom = panel.bounds_um
+    layers = _shown(panel, hidden)
+    tile_um = max((2 * m.radius_um for m in layers if m.shape != "circle"), default=0)
+    # Pixels smaller than a patch would leave gaps between patches.
+    pixel_um = max(max(right - left, bottom - top) / _FINEST_PX, tile_um * 1.001)
+    height, width = (math.ceil(side / pixel_um) for side in (bottom - top, right - left))
+    numbers = np.zeros((height, width), np.uint8)
+    for number, marks in enumerate(layers, start=1):
+        x, y = panel.xy_um.take(marks.nodes, axis=0).T
+        rows = ((y - top) / pixel_um).clip(0, height - 1).astype(np.int32)
+        numbers[rows, ((x - left) / pixel_um).clip(0, width - 1).astype(np.int32)] = number
+    return numbers, pixel_um

@@ -40,7 +40,7 @@ def sharp_payload(panel: Panel, sight: Sight) -> dict[str, Any] | None:
 
 def part_payload(panel: Panel, window: Bounds, hidden: Collection[str]) -> dict[str, Any]:
     """Of a whole slide: the window's nodes and edges, or its raster if those are too many."""
-    if part := overview.part_within(panel, window):
+    if part := overview.part_within(panel, window, hidden):
         return _layers(part) | {"window": window}
     return _raster_layers(panel, window, hidden) | {"window": window}
 

@@ -31,7 +31,6 @@ from cellecm_core.workspace.store import SavedStudy
 from cellecm_core.workspace.stored_settings import cluster_names, cluster_names_key
 
 _FEATURE = "(feature)"
-# Joining whole slides takes every core for seconds. The viewer's window goes first.
 _VIEWER_FIRST_S = 1.5
 _LAYERS = {"cells": "Cells", "ecm": "ECM clusters"} | {
     kind: f"{name} edges" for kind, name in EDGE_NAMES.items()
@@ -150,10 +149,14 @@ def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings
         name_inputs(cluster_names_key(study, settings), clusters.labels, hints, given)
 
 
-def statistics_section(study: Study, settings: GraphSettings) -> None:
+def let_the_viewer_finish(study: Study, settings: GraphSettings) -> None:
+    """What follows on the page would take the cores from a slide's window, for seconds."""
     has_slides = any(is_slide(study, roi) for roi in study.rois)
     if has_slides and graph_statistics.cached(study, settings) is None:
         time.sleep(_VIEWER_FIRST_S)
+
+
+def statistics_section(study: Study, settings: GraphSettings) -> None:
     with st.spinner("Measuring the whole cohort", show_time=True):
         statistics = graph_statistics(study, settings)
     rois = statistics.rois
