@@ -56,6 +56,7 @@ def _installation() -> str:
 def _work_through_demos() -> None:
     """Running the analyses compiles just what they call, and leaves their results in the cache."""
     from cellecm_core.analyses import registry
+    from cellecm_core.analyses.niches.count import score_niche_counts
     from cellecm_core.analyses.recovery.recover import recover_regions
     from cellecm_core.analyses.survival.settings import WindowSettings
     from cellecm_core.analyses.survival.tissue_figures import roi_windows
@@ -70,8 +71,10 @@ def _work_through_demos() -> None:
         for analysis in registry.analyses():
             with suppress(InputError):  # It needs something that this demo lacks.
                 ready_result(None, analysis, study, analysis.settings_type())
-    windows = roi_windows(study, WindowSettings(), study.rois[0])
-    windows.graphs.batch([0])  # As the Survival page draws it.
+        # What the Niches and the Survival page show besides their analyses.
+        if name == "demo":
+            score_niche_counts(study)
+        roi_windows(study, WindowSettings(), study.rois[0]).graphs.batch([0])
     recover_regions(simulate_study("four-regions"))
 
 
