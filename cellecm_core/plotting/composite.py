@@ -74,7 +74,8 @@ def composite(
     def closer(sight: Sight) -> dict[str, Picture | None]:
         sharp = _sharp(image, mixer, place, sight, _step(image, longest_px))
         mask = study.masks.get(roi)
-        return {"picture": sharp, "outlines": mask and _outlines(mask, place.bounds_um, sight)}
+        outlines = _outlines(mask, place.bounds_um, sight) if mask else None
+        return {"picture": sharp, "outlines": outlines}
 
     return Picture(url, place.in_um(edges_px), legend, closer)
 

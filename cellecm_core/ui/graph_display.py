@@ -15,7 +15,7 @@ FULL_CONTRAST = (0, 100)
 
 
 def displayed_rois(study: Study, display: Mapping[str, Any]) -> list[str]:
-    first, second = display.get("roi"), display.get("second_roi")
+    first, second = display.get("roi", ""), display.get("second_roi", "")
     return [first if first in study.rois else study.rois[0], *[second] * (second in study.rois)]
 
 
