@@ -56,6 +56,8 @@ def discovery_panels(study: Study, result: Discovery) -> None:
         show(lambda own: finding_view(result, chosen, own), "finding-tissue", style=style)
         _robustness(study, result, style, chosen)
     comparison_notes(result.comparison)
+    if result.niche_notes:
+        st.caption(f":material/info: {' '.join(result.niche_notes)}")
     for note in matrix_notes(study, result.settings):
         st.caption(f":material/info: {plain(note)}")
     if chosen is None and len(result.by_subject[0]) >= FEWEST_SUBJECTS:

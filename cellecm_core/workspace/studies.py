@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
+import pyarrow as pa
 from cachetools import LRUCache
 
 from cellecm_core.engine.atomic import scratch_folder
@@ -71,6 +72,7 @@ def load_study(path: str | os.PathLike[str], **options: Any) -> Study:
             f"--leave-out takes names of ROIs, and no ROI is called {listing(unknown)}. To choose "
             "ROIs by a column, give --where COLUMN!=VALUE."
         )
+    pa.default_memory_pool().release_unused()  # Or Arrow keeps all that it took for the tables.
     return study.choosing(**choices)
 
 

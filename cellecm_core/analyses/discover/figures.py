@@ -48,6 +48,7 @@ def discovery_methods(result: Discovery) -> str:
     if "niche" in sizes:
         niches = result.settings.measures.niches
         text += f" Niches were fitted by {niches.clustering} clustering with K = {niches.k}."
+        text = " ".join([text, *result.niche_notes])
     if "marker" in sizes:
         text += (
             " Marker values were corrected for staining, and a cell was taken to sit on the ECM "

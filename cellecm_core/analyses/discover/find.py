@@ -1,7 +1,7 @@
 """All features against one question, ranked, with one error rate."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,7 @@ class Discovery:
         folds under, which is its own if it leads; and else -1.
     samples: by ROI, its subject and condition.
     names_key: under which the user's names of these niches are kept.
+    niche_notes: where their fit sampled cells or cut tiles.
     """
 
     settings: DiscoverSettings
@@ -41,6 +42,7 @@ class Discovery:
     findings: pd.DataFrame
     samples: pd.DataFrame
     names_key: str = ""
+    niche_notes: tuple[str, ...] = ()
 
     @property
     def found(self) -> pd.DataFrame:
@@ -119,10 +121,11 @@ def discover(study: Study, settings: DiscoverSettings) -> Discovery:
     comparison = compare(study, features, settings)
     samples = pd.DataFrame({"subject": study.design.subject})
     samples["condition"] = column.texts if column else ""
-    names_key = fit_niches(study, settings).names_key if len(study.cells) else ""
-    return Discovery(
-        settings, features, comparison, _findings(features, comparison), samples, names_key
-    )
+    result = Discovery(settings, features, comparison, _findings(features, comparison), samples)
+    if not len(study.cells):
+        return result
+    fit = fit_niches(study, settings)
+    return replace(result, names_key=fit.names_key, niche_notes=tuple(fit.notes))
 
 
 def _findings(features: Features, comparison: Comparison) -> pd.DataFrame:

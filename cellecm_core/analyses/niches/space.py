@@ -102,20 +102,21 @@ def space_in(
 
 def neighbour_counts(graph: RoiGraph) -> np.ndarray:
     """(cell, label) neighbours of each cell type and ECM cluster."""
-    size = len(graph.labels)
-    pairs = graph.edges["cell-cell"]
-    cell, other = np.concatenate([pairs, pairs[:, ::-1], graph.edges["cell-ecm"]]).T
-    slots = cell.astype(np.int64) * size + graph.label[other]
-    return np.bincount(slots, minlength=graph.n_cells * size).reshape(-1, size)
+    counts, pairs = np.zeros((graph.n_cells, len(graph.labels)), np.int32), graph.edges["cell-cell"]
+    for cell, other in (pairs.T, pairs.T[::-1], graph.edges["cell-ecm"].T):
+        slots = cell.astype(np.int64) * len(graph.labels) + graph.label[other]
+        np.add.at(counts.ravel(), slots, np.int32(1))
+    return counts
 
 
 def nearest_shares(graph: RoiGraph, n_types: int, count: int) -> np.ndarray:
     """(cell, type) shares among the nearest cells at any distance, which density cannot change."""
     found = nearest(graph.xy_um[: graph.n_cells], None, count)
-    cell, rank = np.nonzero(found >= 0)
-    slots = cell * n_types + graph.label[found[cell, rank]]
-    counts = np.bincount(slots, minlength=graph.n_cells * n_types).reshape(-1, n_types)
-    return (counts / counts.sum(axis=1, keepdims=True).clip(1)).astype(np.float32)
+    shares, firsts = np.zeros((graph.n_cells, n_types), np.float32), n_types * np.arange(len(found))
+    for others in found.T:
+        shares.ravel()[firsts + graph.label[others]] += others >= 0
+    shares /= shares.sum(axis=1, keepdims=True).clip(1)
+    return shares
 
 
 def group_sums(values: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
