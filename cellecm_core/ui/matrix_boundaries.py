@@ -9,7 +9,7 @@ from cellecm_core.analyses.features.comparison import compare_conditions
 from cellecm_core.analyses.matrix import charts, views
 from cellecm_core.analyses.matrix.boundaries import Distances, measure_distances
 from cellecm_core.analyses.matrix.features import matrix_features
-from cellecm_core.analyses.matrix.fibres import fibres_in, find_fibres
+from cellecm_core.analyses.matrix.fibres import shown_fibres
 from cellecm_core.analyses.matrix.figures import usual_type
 from cellecm_core.analyses.matrix.measure import boundary_features
 from cellecm_core.analyses.matrix.profiles import Measure, profile, profile_measures, profile_table
@@ -141,7 +141,7 @@ def boundary_section(study: Study, places: Places) -> MatrixSettings:
     settings = settings.but(fibre_markers=[marker], margin_um=margin_um)
     distances = _distances(study, settings)
     rois = shown_rois(study, places, distances.fields)
-    fibres = find_fibres.cached(study, settings) or fibres_in(study, settings.fibres, rois)
+    fibres = shown_fibres(study, settings.fibres, rois)
     left, right = st.columns([3, 2], gap="medium")
     with left:
         show(

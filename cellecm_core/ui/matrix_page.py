@@ -13,7 +13,7 @@ from cellecm_core.analyses.features.gather import family_of, reading
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.matrix import charts, views
 from cellecm_core.analyses.matrix.features import FIBRE_MEASURES, fibre_features
-from cellecm_core.analyses.matrix.fibres import TOO_COARSE, fibre_table, fibres_in, find_fibres
+from cellecm_core.analyses.matrix.fibres import TOO_COARSE, fibre_table, shown_fibres
 from cellecm_core.analyses.matrix.figures import amount_features
 from cellecm_core.analyses.matrix.settings import MatrixSettings
 from cellecm_core.analyses.matrix.targets import cluster_labels, target_labels
@@ -103,7 +103,7 @@ def fibre_section(study: Study, places: Places) -> MatrixSettings:
     settings = _current(study).but(fibre_markers=[marker])
     rois = shown_rois(study, places)
     # Only the ROIs on screen are traced before the picture goes out; the cohort follows below.
-    fibres = find_fibres.cached(study, settings) or fibres_in(study, settings.fibres, rois)
+    fibres = shown_fibres(study, settings.fibres, rois)
     show(
         lambda style: views.fibre_view(fibres, style, marker, rois), "fibres", height=TISSUE_HEIGHT
     )

@@ -96,6 +96,8 @@ def contact_view(
     cohort, panels = RoiGraphs.of(style.study, settings), []
     ends = [{**style.study.type_groups, **sets}.get(name, (name,)) for name in pair]
     first, second = (np.isin(cohort.labels, end) for end in ends)
+    if not all(end[len(style.study.cell_types) :].any() for end in (first, second)):
+        cohort = cohort.sparing("dmax_ee_um")
     names = [style.name(label) for label in pair]
     members = {style.name(label) for end in ends for label in end}
     for roi in rois:

@@ -13,6 +13,7 @@ from cellecm_core.analyses.features.legends import contrast_name, tests_table, w
 from cellecm_core.analyses.features.units import Contrast
 from cellecm_core.analyses.interactions.contacts import PAIR, of_labels
 from cellecm_core.analyses.interactions.measure import Interactions, Pair
+from cellecm_core.engine.errors import counted
 from cellecm_core.plotting.chart import DIVERGING, Chart
 from cellecm_core.plotting.crowds import MOST_LABELS, drawn_note, foremost
 from cellecm_core.plotting.heatmaps import MOST_WITH_NUMBERS, heatmaps
@@ -160,7 +161,9 @@ def condition_heatmaps(
     facets = {}
     for name in conditions or [""]:
         title = condition_name(result.comparison.column, name) if name else "All"
-        facets[f"{plotly_text(title)} ({sizes[name]} ROIs)"] = cells[cells["condition"] == name]
+        facets[f"{plotly_text(title)} ({counted(sizes[name], 'ROI')})"] = cells[
+            cells["condition"] == name
+        ]
     return Chart(
         "Significant interactions, summed over ROIs",
         f"Each ROI adds 1 for an attraction and takes 1 for an avoidance at p < {ALPHA}; the "

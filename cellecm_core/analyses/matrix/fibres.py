@@ -80,6 +80,13 @@ def find_fibres(study: Study, settings: FibreSettings) -> Fibres:
     return fibres_in(study, settings, study.rois)
 
 
+def shown_fibres(study: Study, settings: FibreSettings, rois: Sequence[str]) -> Fibres:
+    """At least those of these ROIs, at the least cost."""
+    if set(study.images) <= set(rois):
+        return find_fibres(study, settings)
+    return find_fibres.cached(study, settings) or fibres_in(study, settings, rois)
+
+
 def fibres_in(study: Study, settings: FibreSettings, rois: Sequence[str]) -> Fibres:
     markers = fibre_markers(study, settings)
     rois = [roi for roi in rois if roi in study.images and markers]

@@ -51,7 +51,8 @@ def niche_view(
     edges: bool = False,
     chosen: str = "",
 ) -> TissueView:
-    cohort, panels = RoiGraphs.of(style.study, niches.settings.graphs), []
+    unseen = ["dmax_ee_um"] if edges else ["dmax_ee_um", "dmax_cc_um", "dmax_ce_um"]
+    cohort, panels = RoiGraphs.of(style.study, niches.settings.graphs).sparing(*unseen), []
     style = shared.comparing(style, niches.comparison.column)
     faint = 0.45 if len(niches.labels) <= _CROWD else 0.2
     for roi in rois:
@@ -59,7 +60,7 @@ def niche_view(
         cells = niches.cells[niches.cells["roi"] == roi]
         nodes, numbers = cells["node"].to_numpy(), cells["niche"].cat.codes.to_numpy()
         marks = label_marks(graph, style, cells=False, ecm=ecm, opacity=0.5)
-        if len(others := np.setdiff1d(np.arange(graph.n_cells), nodes)):
+        if len(others := np.delete(np.arange(graph.n_cells), nodes)):
             marks.append(Marks("Other cells", GREY, others, radius_um=1.8, opacity=0.45))
         for number, label in enumerate(niches.labels):
             own = Marks(style.name(label), niche_colour(number), nodes[numbers == number])
