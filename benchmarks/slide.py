@@ -8,6 +8,7 @@ import pandas as pd
 import tifffile
 from scipy.spatial import KDTree
 
+from benchmarks.harness import Row
 from cellecm_core.simulate.lung import lung_cohort
 
 SIDE_PX = int(os.environ.get("CELLECM_SLIDE_PX", 20_000))
@@ -49,19 +50,19 @@ def write_slides(folder, seed, slides):
         sheet.to_csv(folder / "samples.csv", index=False)
 
 
-def check_contact(out):
-    """In the results of `interactions`, the planted types attract just where they were paired."""
+def planted_p(out):
+    """From the results of `interactions`: the contact's largest p in an ROI that was given it."""
     table = pd.read_csv(out / "interactions.csv")
-    table = table[(table["from_label"] == PLANTED[0]) & (table["to_label"] == PLANTED[1])]
-    is_found = (table["sigval"] == 1) & (table["ratio"] > 2)
-    assert len(table) and (is_found == (table["condition"] != "control")).all(), table
+    is_planted = (table["from_label"] == PLANTED[0]) & (table["to_label"] == PLANTED[1])
+    p = table["p_gt"][is_planted & (table["condition"] != "control")].max()
+    return Row("The planted contact's p", p, target="under 0.05", unit="")
 
 
-def check_finding(out):
-    """The planted contact is the clearest of the contacts that `discover` found."""
-    findings = pd.read_csv(out / "findings.csv")
-    first = findings[findings["family"] == "contact"].iloc[0]
-    assert first["feature"] == ">".join(PLANTED) and first["q"] < 0.05 < first["effect"], first
+def planted_q(out):
+    """From the results of `discover`. It counts as 1 if the direction is wrong."""
+    planted = pd.read_csv(out / "findings.csv", index_col="feature").loc[">".join(PLANTED)]
+    q = planted["q"] if planted["effect"] > 0 else 1
+    return Row("The planted contact's q", q, target="under 0.05", unit="")
 
 
 def _write_image(path, block, side_px):

@@ -7,9 +7,9 @@ import json
 import shutil
 
 from benchmarks.harness import Row
-from benchmarks.slide import SIDE_PX, check_contact, check_finding, write_slide, write_slides
+from benchmarks.slide import SIDE_PX, planted_p, planted_q, write_slide, write_slides
 
-_FIELD_PX = 1000
+_FIELD_PX = 2000
 _PEER_PERMUTATIONS = 20
 
 
@@ -20,7 +20,7 @@ def measure(bench):
         yield from _rows("`niches`", bench.command("niches", folder))
     with bench.cold():
         yield from _rows("`interactions`, 1000 permutations", bench.command("interactions", folder))
-        check_contact(out)
+        yield planted_p(out)
         ours = json.loads((out / "run.json").read_text())["seconds"]["Permuting labels"]
         usage = bench.command("graph", folder)
         yield Row("Slide, `graph` with its CSV files, from cached patches", usage.seconds)
@@ -34,8 +34,8 @@ def measure(bench):
     fields = {f"field{n}": (_FIELD_PX, n < 3) for n in range(7)}
     write_slides(folder, bench.seed, {"slide": (SIDE_PX, True)} | fields)
     with bench.cold():
-        yield from _rows("`discover`, with 7 fields of 1 mm²", bench.command("discover", folder))
-        check_finding(out)
+        yield from _rows("`discover`, with 7 fields of 4 mm²", bench.command("discover", folder))
+        yield planted_q(out)
     shutil.rmtree(folder)
 
 

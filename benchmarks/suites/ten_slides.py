@@ -7,7 +7,7 @@ the files, and the other commands from the patches that it cached.
 import shutil
 
 from benchmarks.harness import Row
-from benchmarks.slide import SIDE_PX, check_contact, check_finding, write_slides
+from benchmarks.slide import SIDE_PX, planted_p, planted_q, write_slides
 
 
 def measure(bench):
@@ -20,9 +20,9 @@ def measure(bench):
     with bench.cold():
         for command, one in alone.items():
             ten, work = bench.command(command, folders[10]), f"`{command}`, one slide"
-            if check := {"interactions": check_contact, "discover": check_finding}.get(command):
-                check(out)
             yield Row(f"{work}: time", one.seconds, "ten", ten.seconds, "at most 11x")
             yield Row(f"{work}: memory", one.peak_gb, "ten", ten.peak_gb, "at most 1.5x", "GB")
+            if planted := {"interactions": planted_p, "discover": planted_q}.get(command):
+                yield planted(out)
     for folder in folders.values():
         shutil.rmtree(folder)

@@ -1,6 +1,6 @@
 """The Cell-ECM graph, as arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -108,7 +108,7 @@ class CohortGraph:
 
     cell_types: tuple[str, ...]
     ecm_labels: tuple[str, ...]
-    rois: dict[str, RoiGraph]
+    rois: Mapping[str, RoiGraph]
     settings: GraphSettings
 
     @property

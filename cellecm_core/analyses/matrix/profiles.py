@@ -59,7 +59,7 @@ def profile(study: Study, settings: MatrixSettings, measure: Measure) -> Feature
         def over_patches(rows: slice) -> np.ndarray:
             band = band_of(field[rows].ravel(), settings.band_um)
             area = (grid.areas_um2(rows) * tissue[rows]).ravel() / _UM2_PER_MM2
-            values = [] if of_cells else values_of(roi, rows)
+            values = np.empty(0) if of_cells else values_of(roi, rows)
             return np.array([_by_band(band, area * np.ravel(one)) for one in (1, *values)])
 
         area, *amounts = np.sum(map_tasks(over_patches, row_bands(grid.shape)), axis=0)
