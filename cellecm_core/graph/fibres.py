@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -93,7 +93,7 @@ def _tensor(moments: np.ndarray, lattice: "Lattice", scale_um: float) -> Tensor:
     scales = scale_um / lattice.pixel_size_um, lattice.patch_px
     if not lattice.kept:
         return Tensor.of(moments, *scales)
-    return replace(Tensor.of(np.nan_to_num(moments), *scales), brightness=moments[-1])
+    return Tensor.of_known(moments, *scales)
 
 
 def channels_of(image: RoiImage, names: Sequence[str]) -> Iterator[Channel]:

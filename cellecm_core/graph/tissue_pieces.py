@@ -32,7 +32,8 @@ def pieces_of(tissue: Outline) -> dict[str, Outline]:
     pieces = pieces[areas > _SMALLEST_SHARE * areas.max()]
     gap_um = np.sqrt(np.median(shapely.area(pieces))) / 2
     x, y = shapely.get_coordinates(shapely.centroid(pieces)).T
-    rows, columns, named = _lines(y, gap_um), _lines(x, gap_um), {}
+    rows, columns = _lines(y, gap_um), _lines(x, gap_um)
+    named: dict[str, list[Outline]] = {}
     for place in np.lexsort((x, columns, rows)):
         letters = ascii_uppercase[rows[place] % 26] * (1 + rows[place] // 26)
         # Two pieces in one place of the grid are a core that broke.

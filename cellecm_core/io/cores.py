@@ -245,7 +245,8 @@ def rejoin_qupath_cores(table: CellTable, parsed: Mapping[Path, list[Region]]) -
     """QuPath's table names each cell's core, but gives its place on the slide. Where the cores'
     outlines are there, the cells go back to their slide, to be cut out with the image.
     """
-    rois, slides = list(map(str, table.table["roi"].unique())), {}
+    rois = list(map(str, table.table["roi"].unique()))
+    slides: dict[str, str] = {}
     for path, regions in parsed.items():
         stem = stem_of(without_series(stem_of(path.name)))
         names = [*(one.name for one in regions if one.kind == TMA_CORE), "no core"]

@@ -69,8 +69,8 @@ def regions_by_roi(
     pictures = [p for p in files if p not in tables and p.suffix.lower() != sources.GEOJSON]
     paths = [*(path for path in parsed if parsed[path]), *pictures]
     found: dict[str, dict[str, Region]] = defaultdict(dict)
-    for roi, own in layout.store_regions.items():
-        found[roi] = {region.id: region for region in own}
+    for name, stored in layout.store_regions.items():
+        found[name] = {region.id: region for region in stored}
     strays = []
     try:
         names = read_label_names(tables[0]) if tables else {}

@@ -92,8 +92,9 @@ def roi_title(roi: str, style: Style) -> str:
     """The ROI's name with its condition, where the study has one."""
     design = style.study.design
     value = design.whole_column(design.by).texts[roi] if design.by else ""
+    is_in_name = roi in style.study.parents and not style.coded
     name = f"{design.by} {value}" if design.is_trend else condition_name(design.by, value)
-    return f"{style.roi(roi)} · {name}" if value else style.roi(roi)
+    return f"{style.roi(roi)} · {name}" if value and not is_in_name else style.roi(roi)
 
 
 def example_rois(style: Style) -> list[str]:

@@ -4,7 +4,7 @@ Angles are degrees from 0 to 180, anticlockwise from the x axis as the picture i
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -44,10 +44,20 @@ class Tensor:
     patch_px: int
 
     @classmethod
+    def of_known(cls, moments: np.ndarray, sigma_px: float, patch_px: int) -> Self:
+        """Each window's means over its patches with finite moments, so that the rest dim none."""
+        is_known = np.isfinite(moments).all(axis=0)
+        sums = cls.of(np.where(is_known, moments, np.float32(0)), sigma_px, patch_px)
+        shares = np.maximum(blurred(is_known[None], _window(sigma_px, patch_px))[0], 1e-6)
+        names = "cosine", "sine", "energy", "noise", "slope", "surroundings"
+        means = {name: getattr(sums, name) / shares for name in names}
+        return replace(sums, brightness=moments[-1], **means)
+
+    @classmethod
     def of(cls, moments: np.ndarray, sigma_px: float, patch_px: int) -> Self:
-        """From `patch_moments`. A patch is itself a window, of variance side² / 12."""
-        rest = max((WINDOW * sigma_px / patch_px) ** 2 - 1 / 12, 0)
-        cosine, sine, energy, noise, dx, dy, surroundings = blurred(moments, math.sqrt(rest))
+        """From `patch_moments`."""
+        window = _window(sigma_px, patch_px)
+        cosine, sine, energy, noise, dx, dy, surroundings = blurred(moments, window)
         slope = np.sqrt(dx * dx + dy * dy)
         return cls(
             cosine, sine, energy, noise, slope, surroundings, moments[-1], sigma_px, patch_px
@@ -137,6 +147,11 @@ def stain_level(brightness: np.ndarray) -> float:
 def lines_reach(sigma_px: float, patch_px: int) -> int:
     """How many patches away the moments still bear on `Tensor.lines`."""
     return math.ceil(9 * WINDOW * sigma_px / patch_px) + 4
+
+
+def _window(sigma_px: float, patch_px: int) -> float:
+    """In patches. A patch is itself a window, of variance side² / 12."""
+    return math.sqrt(max((WINDOW * sigma_px / patch_px) ** 2 - 1 / 12, 0))
 
 
 def reach_px(sigma_px: float) -> int:

@@ -28,13 +28,16 @@ def cohort_menus(whole: Study) -> None:
         study = whole.choosing(**choices.changed())
         rois = {study.parents.get(roi, roi) for roi in study.rois}
         kept = f"{len(rois):,} of {counted(len(whole.rois), 'ROI')}"
+        is_all = len(rois) == len(whole.rois)
     except InputError:  # The page says why, under the menu that mends it.
-        study, kept = whole, "no ROI"
+        study, kept, is_all = whole, "no ROI", True
     conditions = [*choices.where, *[f"in {listing(choices.region, 3)}"] * bool(choices.region)]
     label = (
         f"**{plain(' and '.join(conditions))}**: {kept}"
         if conditions
         else f"All {counted(len(whole.rois), 'ROI')}"
+        if is_all
+        else kept
     )
     with (
         st.popover(label, icon=":material/filter_alt:", key="cohort-menu"),

@@ -34,7 +34,7 @@ from cellecm_core.workspace.studies import open_uncut, read_saved
 
 _USUAL_CLASSES = ("Tumor", "Stroma", "Ignore*")
 _COLOURS = ("#ffd400", "#22d3ee", "#ff6ec7", "#a3e635", "#fb923c", "#c4b5fd", "#fda4af")
-_PER_PAGE = 6
+_PER_PAGE = 3
 _MOST_POINTS = 100_000
 _UPLOADS = "region-uploads"
 

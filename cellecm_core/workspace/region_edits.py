@@ -89,7 +89,8 @@ def find_tissue(saved: SavedStudy, settings: ClusterSettings) -> None:
 def add_files(saved: SavedStudy, files: Sequence[tuple[str, bytes]], shown_roi: str) -> None:
     """Each (name, content) goes to the ROI of its name; failing that, a lone one to that shown."""
     with action(saved, f"added the regions of {listing(name for name, _ in files)}") as documents:
-        study, added = open_uncut(saved), {}
+        study = open_uncut(saved)
+        added: dict[str, list[Region]] = {}
         slides = {placement_of(study, roi).slide: roi for roi in study.rois}
         for name, content in files:
             slide = roi_of_file(name, list(slides), is_only=False)

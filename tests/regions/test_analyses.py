@@ -16,13 +16,15 @@ from cellecm_core import (
 from cellecm_core.analyses.interactions.measure import permutation_tests
 from cellecm_core.analyses.interactions.nulls import TypeMap
 from cellecm_core.analyses.matrix.boundaries import measure_distances
-from cellecm_core.analyses.matrix.fibres import NO_FIBRE, find_fibres
+from cellecm_core.analyses.matrix.fibres import NO_FIBRE, fibre_table, find_fibres
+from cellecm_core.analyses.matrix.settings import MatrixSettings
 from cellecm_core.analyses.niches.lisa import local_l
 from cellecm_core.graph.extent import extent_of, tissue_extents
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.study import ArrayImage, Study
 from cellecm_core.study.batches import staining_units
 from cellecm_core.study.outline import Outline
+from tests.matrix.tissues import fibres_at
 from tests.regions.shapes import with_regions
 from tests.support.studies import study_of
 
@@ -136,6 +138,16 @@ def test_the_edge_of_a_region_is_no_boundary_and_no_fibre():
     angles, _ = find_fibres(study).of("r", "M0")
     assert (angles[17:24] == NO_FIBRE).all() and (angles != NO_FIBRE).sum() > 300
     assert np.abs(angles[angles != NO_FIBRE] - 90.0).max() < 5
+
+
+def test_narrow_regions_have_as_many_fibres_as_the_whole():
+    study = study_of({f"r{n}": [fibres_at(10 + 40 * n, n, 20, cover=0.3)] for n in range(4)})
+    strips = shapely.union_all([shapely.box(x, -9, x + 40, 999) for x in range(3, 900, 80)])
+    whole, narrow = (
+        fibre_table(one, MatrixSettings())["density"].mean()
+        for one in (study, with_regions(study, Fold=strips))
+    )
+    assert narrow == pytest.approx(whole, rel=0.05)
 
 
 def test_local_l_is_zero_beside_a_region_and_beside_glass():

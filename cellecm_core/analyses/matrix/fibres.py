@@ -14,7 +14,7 @@ from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.shelf import Shelf, put_away
 from cellecm_core.engine.steps import step
-from cellecm_core.graph.extent import tissue_extents
+from cellecm_core.graph.extent import Extent, tissue_extents
 from cellecm_core.graph.fibres import Channel, channels_of
 from cellecm_core.graph.patches import Lattice, check_patch_values, map_images
 from cellecm_core.stats.cross_sections import FARTHEST_GAP, cross_sections
@@ -111,9 +111,25 @@ def fibre_table(study: Study, settings: MatrixSettings) -> pd.DataFrame:
     table = fibres.table
     extents = tissue_extents(study, settings) if len(table) else {}
     area_um2 = table["patches"] * [fibres.lattices[roi].side_um ** 2 for roi in table["roi"]]
-    tissue_um2 = np.maximum([extents[roi].area_um2 for roi in table["roi"]], area_um2.astype(float))
+    traced_um2 = {roi: _traced_um2(extents[roi], own) for roi, own in fibres.lattices.items()}
+    tissue_um2 = np.maximum([traced_um2[roi] for roi in table["roi"]], area_um2.astype(float))
     table = table.assign(density=area_um2 / tissue_um2.where(area_um2 > 0), tissue_um2=tissue_um2)
     return table[["roi", "marker", *NUMBERS, "density", "patches", "tissue_um2", "note"]]
+
+
+def _traced_um2(tissue: Extent, lattice: Lattice) -> float:
+    """Without the patches that a region's line cuts, which get no fibres. Small regions would
+    otherwise seem to have fewer.
+    """
+    if not (kept := lattice.kept):
+        return tissue.area_um2
+    y, x = lattice.axes_um()
+    half = (lattice.side_um - lattice.pixel_size_um) / 2
+    is_tissue = tissue.grid(x, y)
+    xs, ys = ((own - half, np.minimum(own + half, own[-1])) for own in (x, y))
+    corners = [kept.grid(across, down) for across in xs for down in ys]
+    is_whole = np.logical_and.reduce([is_tissue, *corners])
+    return tissue.area_um2 * is_whole.sum() / max(is_tissue.sum(), 1)
 
 
 def _roi_fibres(
