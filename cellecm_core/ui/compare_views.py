@@ -34,7 +34,10 @@ def compare_section(study: Study) -> None:
             views[st.selectbox(side, list(views), index, format_func=lambda key: views[key].name)]
             for side, index in (("Left", len(views) - 1), ("Right", 0))
         ]
-    st.dataframe(_differences(*chosen), hide_index=True)
+    if len(differences := _differences(*chosen)):
+        st.dataframe(differences, hide_index=True)
+    else:
+        st.caption("The two have the same settings.")
     for side, (column, view) in enumerate(zip(st.columns(2, gap="medium"), chosen, strict=True)):
         with column, explained_errors():
             _draw(view.study_in(session.whole_study()), view, f"compare-{side}")

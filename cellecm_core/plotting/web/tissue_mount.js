@@ -10,8 +10,11 @@ async function showData(viewer, data, send) {
   viewer.latest = data;
   viewer.ask = (question, signal) => askServer(data.source, question, signal);
   // A slide's panels come by request, and only when they have changed.
-  const whole = data.panels ? data : viewer.whole?.digest === data.digest ? viewer.whole : await viewer.ask({ kind: "whole" });
+  const known = data.panels ? data : viewer.whole?.digest === data.digest && viewer.whole;
+  const whole = known || (await viewer.ask({ kind: "whole" }).catch((error) => ({ error })));
   if (viewer.latest !== data) return;
+  viewer.root.querySelector(".tissue-error")?.remove();
+  if (whole.error) return element(viewer.root, "div", "tissue-error", whole.error.message);
   viewer.whole = whole;
   await viewer.update({ ...data, panels: whole.panels, keepsFrames: false });
   extendViewer(viewer, data.extension, send);

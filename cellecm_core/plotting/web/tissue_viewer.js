@@ -89,11 +89,13 @@ class PanelCanvas {
     }
   }
 
-  // The panel with what a file needs, at `density` pixels for each one of the page.
+  // The panel with what a file needs, at `density` pixels for each one of the page. If the
+  // server has gone, it is as on screen.
   async panelFor(density) {
     const panel = { ...this.panel };
     for (const kind of Object.keys(DECODERS).filter((one) => this.viewer.ask && this.needs(one)))
-      panel[kind] = await DECODERS[kind](await this.viewer.ask(this.question(kind, density, kind === "part" ? WINDOW_MARGIN : 0)));
+      panel[kind] = await this.viewer.ask(this.question(kind, density, kind === "part" ? WINDOW_MARGIN : 0))
+        .then(DECODERS[kind], () => panel[kind]);
     return panel;
   }
 
