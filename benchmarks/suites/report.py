@@ -7,7 +7,7 @@ from benchmarks.harness import Row
 
 
 def measure(bench):
-    write_many_types(folder := bench.scratch / "many-types", bench.seed)
+    write_many_types(folder := bench.scratch / "types-to-report", bench.seed)
     with bench.cold():
         usage = bench.command("report", folder, "--permutations", "100")
     size_mb = (bench.scratch / "out" / "report.html").stat().st_size / 1e6
