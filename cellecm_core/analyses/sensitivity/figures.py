@@ -103,6 +103,8 @@ def sensitivity_chart(result: Sensitivity, style: Style, finding: Finding) -> Ch
 def _basis(result: Sensitivity, baseline: pd.Series) -> str:
     if not result.column:
         return "Signed-rank test of the subjects' values against 0; q by Benjamini-Hochberg."
+    if "n" not in baseline:  # A run of 0.1.0.
+        return f"{test_name(by_ranks=True)} of subjects; q by Benjamini-Hochberg."
     test = test_name(by_ranks=result.settings.niches.rank_test)
     return f"n = {baseline['n']:.0f} subjects. {test}; q by Benjamini-Hochberg."
 
