@@ -1,5 +1,6 @@
 """The parts of the Graph page."""
 
+import threading
 import time
 from collections.abc import Callable
 
@@ -15,7 +16,7 @@ from cellecm_core.analyses.niches.find import fit_niches
 from cellecm_core.analyses.staining.notes import matrix_notes
 from cellecm_core.graph.clusters import EcmClusters
 from cellecm_core.graph.settings import GraphSettings
-from cellecm_core.graph.statistics import graph_statistics
+from cellecm_core.graph.statistics import GraphStatistics, graph_statistics
 from cellecm_core.graph.tiles import is_slide
 from cellecm_core.plotting.composite import CHANNEL_COLOURS, default_channels
 from cellecm_core.plotting.style import EDGE_NAMES, Style
@@ -32,6 +33,7 @@ from cellecm_core.workspace.stored_settings import cluster_names, cluster_names_
 
 _FEATURE = "(feature)"
 _VIEWER_FIRST_S = 1.5
+_measuring = threading.Lock()
 _LAYERS = {"cells": "Cells", "ecm": "ECM clusters"} | {
     kind: f"{name} edges" for kind, name in EDGE_NAMES.items()
 }
@@ -151,14 +153,31 @@ def cluster_section(study: Study, clusters: EcmClusters, settings: GraphSettings
 
 def let_the_viewer_finish(study: Study, settings: GraphSettings) -> None:
     """What follows on the page would take the cores from a slide's window, for seconds."""
-    has_slides = any(is_slide(study, roi) for roi in study.rois)
-    if has_slides and graph_statistics.cached(study, settings) is None:
+    if _has_slides_to_measure(study, settings):
         time.sleep(_VIEWER_FIRST_S)
+
+
+def _has_slides_to_measure(study: Study, settings: GraphSettings) -> bool:
+    has_slides = any(is_slide(study, roi) for roi in study.rois)
+    return has_slides and graph_statistics.cached(study, settings) is None
+
+
+def _statistics(study: Study, settings: GraphSettings) -> GraphStatistics:
+    """Slides take turns: a run that a slider has replaced goes on measuring, with gigabytes."""
+    waiting = st.empty()
+    if not _has_slides_to_measure(study, settings):
+        return graph_statistics(study, settings)
+    while not _measuring.acquire(timeout=0.2):
+        waiting.empty()  # Streamlit ends a replaced run at its next element.
+    try:
+        return graph_statistics(study, settings)
+    finally:
+        _measuring.release()
 
 
 def statistics_section(study: Study, settings: GraphSettings) -> None:
     with st.spinner("Measuring the whole cohort", show_time=True):
-        statistics = graph_statistics(study, settings)
+        statistics = _statistics(study, settings)
     rois = statistics.rois
     cells = max(rois["cells"].sum(), 1)
     metrics = {
