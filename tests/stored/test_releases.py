@@ -17,6 +17,7 @@ from cellecm_core.workspace.edits import edit_samples, mark_immune
 from cellecm_core.workspace.history import next_steps, undo
 from cellecm_core.workspace.old_documents import ANALYSIS_OF_STEP
 from cellecm_core.workspace.packing import unpack_study
+from cellecm_core.workspace.region_edits import slide_regions
 from cellecm_core.workspace.results import finished_result
 from cellecm_core.workspace.runs import runs_of
 from cellecm_core.workspace.stored_settings import LAST_SHOWN
@@ -104,6 +105,25 @@ def test_its_merge_can_still_be_undone(stored):
     assert "AT1" not in open_saved(saved).cell_types
     undo(saved)
     assert "AT1" in open_saved(saved).cell_types
+
+
+def test_the_design_regions_and_quick_runs_of_the_second_release_open(workspace):
+    saved = unpack_study(HERE / "0.2.0.cellecm", workspace)
+    study, expected = open_saved(saved), json.loads((HERE / "0.2.0.json").read_text())
+    assert study.choices.batch == "slide"
+    assert set(study.types_named("Lymphocytes")) == {"B cell", "T cell"}
+    assert study.cells["Ki67+"].mean() == pytest.approx(0.5, abs=0.05)
+    regions = slide_regions(saved)
+    (fold,), (wall,) = regions["A1-1"], regions["C1-1"]
+    assert fold.is_left_out and not wall.is_left_out and wall.outline.area == 130**2
+    assert study.cell_xy_um("A1-1").sum(axis=1).min() > 89
+    rows = {}
+    for run in runs_of(saved):
+        assert run.compared_with(study, run.settings)[0] == []
+        assert run.analysis.figures(run.result(), Style(study))
+        tables = run.analysis.tables(run.result())
+        rows[run.record.analysis] = {stem: len(table) for stem, table in tables.items()}
+    assert expected["rows"].items() <= rows.items()
 
 
 def test_every_other_kind_of_job_of_the_first_release_opens(workspace):
