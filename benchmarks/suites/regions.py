@@ -16,7 +16,7 @@ from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.study.outline import Outline
 from tests.regions.shapes import with_regions
 
-_SIDE_UM, _RUNS = 600, 100
+_SIDE_UM, _RUNS = 600, 400
 _TISSUES = (
     shapely.Point(300, 300).buffer(300),
     shapely.Point(300, 300).buffer(300) - shapely.Point(300, 300).buffer(180),
@@ -69,5 +69,6 @@ def _calls(tissue, rng):
         draws = TypeMap.of(xy, labels, extent).shifted(rng)(slice(None))
         draws = draws[:, draws.any(axis=0)]
         shares = matrix @ draws / draws.sum(axis=0)
-        calls.append(np.minimum((shares >= seen).mean(1), (shares <= seen).mean(1)) <= 0.025)
+        beyond = np.minimum((shares >= seen).sum(1), (shares <= seen).sum(1))
+        calls.append(2 * (beyond + 1) / (shares.shape[1] + 1) <= 0.05)
     return np.transpose(calls)
