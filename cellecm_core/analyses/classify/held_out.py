@@ -32,7 +32,7 @@ def judge_held_out(
     sizes = examples.n_labels, examples.n_classes
     networks = [[stored_network(f.architecture, f.arrays, *sizes) for f in own] for own in trained]
     rows = {graph.roi: row for row, graph in enumerate(examples.graphs)}
-    members = [np.flatnonzero(splits[0] == fold) for fold in range(len(trained[0]))]
+    members = [np.flatnonzero(splits[0] == fold).tolist() for fold in range(len(trained[0]))]
     largest = [max(own, key=lambda row: examples.graphs[row].n_roi_nodes) for own in members]
 
     def judge(roi: str) -> tuple[np.ndarray, RoiExplanation, float]:

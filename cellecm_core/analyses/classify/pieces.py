@@ -113,7 +113,7 @@ def in_pieces(graph: RoiGraph, layers: int, sampled: int = 0, seed: int = 0) -> 
         count = math.ceil(len(tiles) * sampled / graph.n_nodes)
         tiles = sampled_tiles(tiles, count, seed, graph.roi)
     pieces = map_tasks(cutter.piece, [owns[tile] for tile in tiles])
-    n_cells = sum(np.count_nonzero(owns[tile] < graph.n_cells) for tile in tiles)
+    n_cells = sum(int(np.count_nonzero(owns[tile] < graph.n_cells)) for tile in tiles)
     counts = np.zeros(n_labels, int)
     for piece in pieces:
         counts += np.bincount(piece.slot, minlength=n_labels + 1)[:-1]
