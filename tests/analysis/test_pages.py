@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -22,6 +23,7 @@ from cellecm_core.graph.settings import GraphSettings
 from cellecm_core.plotting.chart import Chart
 from cellecm_core.plotting.portable import saved_table
 from cellecm_core.plotting.style import Style
+from cellecm_core.study.codes import CODE
 from cellecm_core.workspace.stored_settings import DISPLAY, SETTINGS, stored_settings
 from cellecm_core.workspace.studies import open_saved
 from tests.support.dashboard import go_to, settle
@@ -118,6 +120,7 @@ def test_coded_figures_name_no_roi_or_subject(small_lung):
             text += str([trace.text for trace in figure.figure.data]) + str(
                 figure.figure.layout.annotations
             )
+        text = re.sub(CODE, "", text)  # A random code such as KC4TB holds the name C4.
         assert not [subject for subject in small_lung.samples["subject"] if subject in text]
     assert "shifted" in interactions.measure_interactions_methods(result)
     assert "moderated variance" in niches.find_niches_methods(find_niches(small_lung))
