@@ -1,5 +1,7 @@
 """Cohorts of cells alone, in any number and size, with a planted class and a planted risk."""
 
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 
@@ -18,11 +20,9 @@ def write_cells(folder, seed, n_rois, cells, n_classes=2):
         shares = np.r_[np.ones(len(_TYPES) - 2), np.exp(0.4 * risk[number]), 1]
         kind = rng.choice(len(_TYPES), cells, p=shares / shares.sum())
         xy_um = rng.uniform(0, side_um, (cells, 2))
-        hosts, guests = (
-            np.flatnonzero(kind == one)[: cells // 40]
-            for one in (len(_TYPES) - 1, number % n_classes)
-        )
-        xy_um[guests] = np.abs(xy_um[hosts] + rng.normal(0, 4, (len(hosts), 2)))
+        paired = (np.flatnonzero(kind == one) for one in (len(_TYPES) - 1, number % n_classes))
+        for host, guest in islice(zip(*paired, strict=False), cells // 40):
+            xy_um[guest] = np.abs(xy_um[host] + rng.normal(0, 4, 2))
         columns = {
             "roi": pd.Categorical.from_codes(np.full(cells, number), rois),
             "cell_type": pd.Categorical.from_codes(kind, _TYPES),
