@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from cellecm_core import build_report, load_study
 from cellecm_core.plotting.portable import portable
+from cellecm_core.plotting.tissue_table import tissue_table
 from cellecm_core.ui import display
 from cellecm_core.workspace.stored_settings import DISPLAY
 from tests.support.dashboard import new_tab, settle
@@ -51,7 +52,7 @@ def test_the_graph_is_coloured_by_a_marker_or_a_feature(save, lungs_folder, monk
     saved.update(DISPLAY, {"colour_by": "CD3", "colour_types": ["T cell", "B cell"]})
     page = open_page("graph", saved)
     cells = load_study(saved.folder).cells.query("roi == 'A1-1'").set_index(["x_um", "y_um"])
-    dots = drawn["graph"].table.join(cells["cell_type"], on=["x_um", "y_um"], how="inner")
+    dots = tissue_table(drawn["graph"]).join(cells["cell_type"], on=["x_um", "y_um"], how="inner")
     dots = dots[dots["layer"].str.startswith("CD3")]
     assert set(dots["cell_type"]) == {"T cell", "B cell"}
     assert set(dots["cell_type"][dots["layer"].str.endswith("or more")]) == {"T cell"}
