@@ -25,6 +25,7 @@ from cellecm_core.analyses.survival.settings import CurveSettings, SurvivalSetti
 from cellecm_core.cli import main
 from cellecm_core.engine.settings import leaves
 from cellecm_core.graph.settings import GraphSettings
+from cellecm_core.plotting.portable import saved_table
 from cellecm_core.plotting.style import Style
 from cellecm_core.simulate import paper_studies
 from cellecm_core.simulate.survival import survival_cohort
@@ -87,7 +88,8 @@ def test_an_analysis_page(name, values, save, awkward_folder, follow, tmp_path):
 
     def check(result):
         for ours, again in zip(shown, analysis.figures(result, Style(study)), strict=True):
-            pd.testing.assert_frame_equal(ours.table, again.table)
+            tables = (saved_table(one, Style(study)) for one in (ours, again))
+            pd.testing.assert_frame_equal(*tables)
 
     check(follow(page, lambda: check(analysis.step.cached(study, settings)))["result"])
 

@@ -66,11 +66,13 @@ def words_of(report):
 
 
 FORMS = ["Zq{}", "zq-{} b", "{}_Zq", "Müller{}", "O'Zq & <{}>", "9{}"]
+# A round number may stand in a report for its own sake, as in its style sheet.
+MARKS = st.integers(10**6, 10**7 - 1).filter(lambda mark: len(set(str(mark))) > 3)
 
 
 @settings(max_examples=5, phases=[Phase.generate], suppress_health_check=list(HealthCheck))
 @given(
-    st.lists(st.integers(10**6, 10**7 - 1), min_size=24, max_size=24, unique=True),
+    st.lists(MARKS, min_size=24, max_size=24, unique=True),
     st.randoms(use_true_random=False),
 )
 def test_names_planted_in_every_field_are_nowhere_in_the_report(save, tmp_path, marks, random):

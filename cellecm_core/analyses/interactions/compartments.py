@@ -25,8 +25,8 @@ def by_chance(edges: np.ndarray, nodes: np.ndarray, sets: np.ndarray) -> np.ndar
 def find_compartments(edges: np.ndarray, nodes: np.ndarray) -> np.ndarray:
     """(label,) numbers, the largest compartment first. It sees all ROIs, and no condition.
 
-    Labels are split in two for as long as the sides avoid each other. Attraction makes no
-    compartment, so a pair that draws together stays a contact.
+    Labels are split in two for as long as the sides avoid each other. A pair that draws
+    together stays a contact, unless it does so strongly enough to avoid all the others.
     """
     waiting, found = [np.arange(nodes.shape[1])] * bool(nodes.size), []
     while waiting:
