@@ -12,6 +12,7 @@ import numpy as np
 from cellecm_core.engine.errors import InputError
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.study import Study
+from cellecm_core.study.outline import UM2_PER_MM2
 
 R = TypeVar("R")
 Bounds = tuple[float, float, float, float]
@@ -106,7 +107,7 @@ def area_um2(study: Study, roi: str) -> float:
 
 def is_slide(study: Study, roi: str) -> bool:
     is_heavy = roi in study.images or len(study.cell_xy_um(roi)) > _FEWEST_SLIDE_CELLS
-    return is_heavy and area_um2(study, roi) > SLIDE_MM2 * 1e6
+    return is_heavy and area_um2(study, roi) > SLIDE_MM2 * UM2_PER_MM2
 
 
 def map_rois(

@@ -18,8 +18,16 @@ def fingerprints(study: Study, rois: Iterable[str]) -> list[str]:
     return sorted({own for roi in rois if (own := _fingerprint(study, roi))})
 
 
-def overlap_notes(study: Study, card: Mapping[str, Any], outputs: str) -> list[str]:
-    """`outputs` names what the model gives. Cards of 0.1.0 know only their cohort as a whole."""
+def training_notes(study: Study, card: Mapping[str, Any], outputs: str) -> list[str]:
+    """What a model's training data mean for this study. `outputs` names what the model gives."""
+    notes = _overlap_notes(study, card, outputs)
+    if card["synthetic"] and not study.synthetic:
+        notes.append("The model was trained on synthetic data, and says nothing about real tissue.")
+    return notes
+
+
+def _overlap_notes(study: Study, card: Mapping[str, Any], outputs: str) -> list[str]:
+    """Cards of 0.1.0 know only their cohort as a whole."""
     known = set(card.get("training_rois", ()))
     seen = [roi for roi in study.rois if known and _fingerprint(study, roi) in known]
     if 0 < len(seen) < len(study.rois):

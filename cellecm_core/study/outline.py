@@ -11,6 +11,7 @@ import shapely
 from cellecm_core.engine.digests import digest_of
 
 Bounds = tuple[float, float, float, float]
+UM2_PER_MM2 = 1e6
 
 
 @dataclass(frozen=True)

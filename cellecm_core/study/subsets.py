@@ -12,7 +12,7 @@ from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.study.choices import REGION_COLUMN
 from cellecm_core.study.columns import ColumnChoice
 from cellecm_core.study.names import known_name, natural_key
-from cellecm_core.study.outline import Outline
+from cellecm_core.study.outline import UM2_PER_MM2, Outline
 from cellecm_core.study.regions import (
     UNCLASSIFIED,
     Placement,
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 LEFT_OUT = "Regions left out"
 ALL_LEFT_OUT = "The regions that are left out cover everything, so nothing could be analysed."
-_UM2_PER_MM2 = 1e6
 _SLIVER_UM2 = 1e-3
 
 
@@ -112,7 +111,7 @@ def without_left_out(study: "Study") -> "Study":
     said = (
         f"{counted(len(regions), 'region')} ({kinds}) in "
         f"{counted(sum(map(bool, marked.values())), 'ROI')}, with "
-        f"{lost_um2 / _UM2_PER_MM2:.3g} mm² and "
+        f"{lost_um2 / UM2_PER_MM2:.3g} mm² and "
         f"{counted(len(study.cells) - len(cut.cells), 'cell')}"
     )
     notes = [f"Left out whole by a region: {listing(emptied)}."] * bool(emptied)

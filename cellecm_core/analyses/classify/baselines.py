@@ -8,8 +8,7 @@ from cellecm_core.analyses.classify.pieces import PiecedGraph
 from cellecm_core.analyses.classify.target import Target
 from cellecm_core.graph.extent import graph_extent
 from cellecm_core.graph.model import RoiGraph
-
-_UM2_PER_MM2 = 1e6
+from cellecm_core.study.outline import UM2_PER_MM2
 
 
 def baseline_probabilities(
@@ -35,7 +34,7 @@ def densities_of(graph: RoiGraph) -> np.ndarray:
     whole_um2 = graph.kept.area if graph.kept else (right - left) * (bottom - top)
     tissue_um2 = graph_extent(graph).area_um2 if whole_um2 else 0
     counts = np.array([graph.n_cells, graph.n_nodes - graph.n_cells, graph.n_cells])
-    per_mm2 = counts * _UM2_PER_MM2 / np.maximum([tissue_um2, tissue_um2, whole_um2], 1e3)
+    per_mm2 = counts * UM2_PER_MM2 / np.maximum([tissue_um2, tissue_um2, whole_um2], 1e3)
     return np.r_[np.sqrt(per_mm2), 2 * len(graph.edges["cell-cell"]) / max(graph.n_cells, 1)]
 
 

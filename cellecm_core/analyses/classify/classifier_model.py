@@ -13,7 +13,7 @@ from cellecm_core.analyses.classify.results import Classification
 from cellecm_core.analyses.classify.settings import PART_NAMES, Architecture, ClassifySettings
 from cellecm_core.graph.tiles import map_rois
 from cellecm_core.models.matching import graphs_for_card
-from cellecm_core.models.overlap import overlap_notes
+from cellecm_core.models.overlap import training_notes
 from cellecm_core.models.store import StoredModel
 from cellecm_core.stats.calibration import sharpened
 from cellecm_core.study import Study
@@ -86,9 +86,7 @@ def predict_classes(study: Study, model: StoredModel) -> pd.DataFrame:
     if empty := [roi for roi, count in zip(study.rois, n_nodes, strict=True) if not count]:
         table.loc[table["roi"].isin(empty), table.columns[2:]] = None
         notes.append(f"{len(empty)} ROIs have no nodes, and so no prediction.")
-    notes += overlap_notes(study, card, "predictions")
-    if card["synthetic"] and not study.synthetic:
-        notes.append("The model was trained on synthetic data, and says nothing about real tissue.")
+    notes += training_notes(study, card, "predictions")
     if not card["beats_chance"]:
         notes.append("In cross-validation this model did not clearly beat chance.")
     table.attrs["notes"] = notes

@@ -20,9 +20,9 @@ from cellecm_core.plotting.highlights import faded_tissue, grade_edges, graded_m
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue import Marks, TissueView, graph_panel
 from cellecm_core.study import Study, reads
+from cellecm_core.study.outline import UM2_PER_MM2
 
 ALL_CELLS, ALL_MATRIX = "All cells", "All matrix"
-_UM2_PER_MM2 = 1e6
 
 
 @step(version=2, reads=(reads.type_groups,), needs=(tissue_extents,), on_disk=False)
@@ -35,7 +35,7 @@ def amount_features(study: Study, settings: ClusterSettings) -> Features:
     counts = np.vstack([shares.counts.round(), study.cells["roi"].value_counts(sort=False)])
     names = [*labels, ALL_CELLS]
     keys = feature_keys("density", [f"{name} density" for name in names], label=names)
-    density = Features.of_counts(keys, study.rois, counts, area_um2 / _UM2_PER_MM2)
+    density = Features.of_counts(keys, study.rois, counts, area_um2 / UM2_PER_MM2)
     # With one type, its share is always 1 and its density that of all cells.
     several = len(study.cell_types) > 1
     parts = [shares, density] if several else [density.only(keys["label"] == ALL_CELLS)]

@@ -15,11 +15,11 @@ from cellecm_core.graph.clusters import corrected_means, ecm_clusters
 from cellecm_core.graph.extent import tissue_extents
 from cellecm_core.graph.tiles import map_rois, row_bands
 from cellecm_core.study import Study
+from cellecm_core.study.outline import UM2_PER_MM2
 
 Measure = Literal["density", "matrix", "intensity", "marker"]
 BANDS_INSIDE, BANDS_OUTSIDE = 5, 10
 _BANDS = BANDS_INSIDE + BANDS_OUTSIDE
-_UM2_PER_MM2 = 1e6
 _FEWEST_CELLS, _LEAST_MM2 = 5, 0.002
 
 
@@ -58,7 +58,7 @@ def profile(study: Study, settings: MatrixSettings, measure: Measure) -> Feature
 
         def over_patches(rows: slice) -> np.ndarray:
             band = band_of(field[rows].ravel(), settings.band_um)
-            area = (grid.areas_um2(rows) * tissue[rows]).ravel() / _UM2_PER_MM2
+            area = (grid.areas_um2(rows) * tissue[rows]).ravel() / UM2_PER_MM2
             values = np.empty(0) if of_cells else values_of(roi, rows)
             return np.array([_by_band(band, area * np.ravel(one)) for one in (1, *values)])
 

@@ -9,6 +9,10 @@ from cellecm_core.stats.kaplan_meier import RATIO, RMST_GAIN, UNADJUSTED, Curves
 _PROPORTIONAL_LEVEL = 0.05
 
 
+def time_text(number: str, unit: str) -> str:
+    return f"{number} {unit}" if unit else f"a follow-up of {number}"
+
+
 def p_text(p: float) -> str:
     return "p < 0.0001" if p < 1e-4 else f"p = {p:.3g}"
 
@@ -74,7 +78,7 @@ def _restricted_means(curves: Curves, unit: str) -> str:
         return ""
     groups, digits = curves.groups, max(0, 2 - int(np.floor(np.log10(curves.horizon))))
     means = [f"{own.rmst:.{digits}f} ({own.group})" for own in groups.itertuples()]
-    text = f"Restricted mean survival, in the first {curves.horizon:.{digits}f} {unit}".strip()
+    text = f"Restricted mean survival, up to {time_text(f'{curves.horizon:.{digits}f}', unit)}"
     text += f": {', '.join(means)}"
     if len(groups) == 2:
         gain, low, high = (f"{own:+.{digits}f}" for own in groups.iloc[1][RMST_GAIN])

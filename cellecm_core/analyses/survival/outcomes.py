@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from cellecm_core.analyses.survival.curve_notes import time_text
 from cellecm_core.analyses.survival.follow_up import (
     follow_up_text,
     read_follow_up,
@@ -78,7 +79,7 @@ class Outcomes:
         ]
         sentences = [
             f"{total} patients: {events} events ({self.settings.event}), {total - events} "
-            f"censored. At {f'{self.threshold:g} {self.unit}'.strip()}: {short} short, {long} "
+            f"censored. At {time_text(f'{self.threshold:g}', self.unit)}: {short} short, {long} "
             f"long, {total - short - long} censored before it.",
             f"Stage: {', '.join(stages)}." * bool(stages),
             f"Follow-up: {follow_up_text(self.settings)}.",

@@ -18,7 +18,7 @@ from cellecm_core.analyses.survival.windows import COHORT_NODES, check_density, 
 from cellecm_core.engine.errors import InputError, listing
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.models.matching import MOST_UNKNOWN_SHARE, matching_names, stored_clusters
-from cellecm_core.models.overlap import overlap_notes
+from cellecm_core.models.overlap import training_notes
 from cellecm_core.models.store import StoredModel
 from cellecm_core.stats.scaling import standardised
 from cellecm_core.study import Study
@@ -36,10 +36,7 @@ def predict_survival(study: Study, model: StoredModel) -> pd.DataFrame:
     if subjects.empty:
         raise InputError("This study has no cells to score.")
     check_density(study, settings)
-    notes = []
-    if model.card["synthetic"] and not study.synthetic:
-        notes.append("The model was trained on synthetic data, and says nothing about real tissue.")
-    notes += overlap_notes(study, model.card, "risks")
+    notes = training_notes(study, model.card, "risks")
     if len(without := design.all_subjects.difference(subjects)):
         notes.append(f"These patients have no cells, and so no risk: {listing(without, 12)}.")
     features = _matched_features(study, model, settings, notes)
