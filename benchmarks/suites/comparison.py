@@ -17,7 +17,7 @@ from tests.support import dashboard
 FEATURES = 5000
 # The menu's box, the option to choose, and words that the page then shows.
 CHANGES = {
-    "a covariate": ("Covariates", "tma", "Adjusted for tma"),
+    "a covariate": ("Covariates", "tma", "adjusted for tma"),
     "the comparison": ("Compare by", "immune_pattern", "DII against CLR"),
 }
 
