@@ -7,7 +7,8 @@ from functools import partial
 import numpy as np
 
 from cellecm_core.engine.digests import digest_of
-from cellecm_core.study.model import RoiImage, Study
+from cellecm_core.study.images import RoiImage
+from cellecm_core.study.model import Study
 from cellecm_core.study.outline import Outline
 
 

@@ -1,4 +1,4 @@
-"""The data model: ROIs, cells, lazily read images, the panel and the sample sheet.
+"""The data model: ROIs, cells, their images, the panel and the sample sheet.
 
 Lengths are µm. x is the image column and y the row, drawn downward; the centre of the top-left
 pixel is (0, 0).
@@ -7,8 +7,7 @@ pixel is (0, 0).
 import copy
 import re
 import threading
-from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, Self, TypeVar
@@ -26,6 +25,7 @@ from cellecm_core.study.codes import ROI, SUBJECT
 from cellecm_core.study.columns import ColumnChoice
 from cellecm_core.study.design import Design
 from cellecm_core.study.filters import passing_rows
+from cellecm_core.study.images import RoiImage
 from cellecm_core.study.names import find_name, known_name, natural_key
 from cellecm_core.study.outline import Outline
 from cellecm_core.study.regions import Placement, Region
@@ -38,63 +38,6 @@ ECM_LABEL = re.compile(r"ECM-\d+")
 S = TypeVar("S", bound=Settings)
 StudyPart = Literal["images", "cells", "samples"]
 STUDY_PARTS: tuple[StudyPart, ...] = ("images", "cells", "samples")
-
-
-@dataclass(frozen=True, eq=False)
-class RoiImage(ABC):
-    """The channels of one ROI, read on demand. `shape` is (rows, columns)."""
-
-    channels: tuple[str, ...]
-    shape: tuple[int, int]
-
-    @abstractmethod
-    def read(self, channels: Sequence[str]) -> np.ndarray:
-        """The named channels as (channel, row, column)."""
-
-    def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        """Formats that can be decoded in parts override this."""
-        return self.read(channels)[:, start:stop]
-
-    @property
-    def level_shapes(self) -> tuple[tuple[int, int], ...]:
-        """`shape`, and then that of each smaller copy that the file holds."""
-        return (self.shape,)
-
-    def read_window(
-        self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
-    ) -> np.ndarray:
-        """Part of one level, in that level's pixels. Tiled formats decode only what it covers."""
-        start, stop, _ = rows.indices(self.shape[0])
-        return self.read_rows(channels, start, stop)[:, :, columns]
-
-    @abstractmethod
-    def digest(self, channels: Sequence[str]) -> str:
-        """Changes whenever the named channels' content does."""
-
-
-@dataclass(frozen=True, eq=False)
-class ArrayImage(RoiImage):
-    """An image held in memory, as (channel, row, column)."""
-
-    pixels: np.ndarray
-
-    def read(self, channels: Sequence[str]) -> np.ndarray:
-        return self.read_rows(channels, 0, self.shape[0])
-
-    def read_rows(self, channels: Sequence[str], start: int, stop: int) -> np.ndarray:
-        return self.read_window(channels, slice(start, stop), slice(None))
-
-    def read_window(
-        self, channels: Sequence[str], rows: slice, columns: slice, level: int = 0
-    ) -> np.ndarray:
-        return self.pixels[[self.channels.index(name) for name in channels], rows, columns]
-
-    def digest(self, channels: Sequence[str]) -> str:
-        return digest_of(self._pixels_digest, self.channels)
-
-    @cached_property
-    def _pixels_digest(self) -> str:
-        return array_digest(self.pixels)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from cellecm_core.engine.digests import digest_of
 from cellecm_core.engine.parallel import map_tasks
 from cellecm_core.engine.settings import Settings
-from cellecm_core.study.model import RoiImage, Study
+from cellecm_core.study.images import RoiImage
+from cellecm_core.study.model import Study
 
 Digests = dict[str, str]
 

@@ -20,7 +20,7 @@ from cellecm_core.plotting.style import Style, nth_colour
 from cellecm_core.study import Study
 from cellecm_core.study.choices import DesignSettings
 from cellecm_core.study.names import natural_key
-from cellecm_core.study.outline import Outline
+from cellecm_core.study.outline import UM2_PER_MM2, Outline
 from cellecm_core.study.regions import Region
 from cellecm_core.study.subsets import placement_of
 from cellecm_core.ui import controls, session
@@ -153,7 +153,7 @@ def _row(study: Study, roi: str, region: Region, kinds: list[str]) -> None:
     with st.container(horizontal=True, vertical_alignment="center", wrap=False):
         field("is_left_out", partial(st.checkbox, "Leave out"))
         cells = counted(_cells_in(study, roi, region.outline), "cell")
-        st.caption(f"{cells}, {region.outline.area / 1e6:.3g} mm²", width="stretch")
+        st.caption(f"{cells}, {region.outline.area / UM2_PER_MM2:.3g} mm²", width="stretch")
         st.button(
             "Delete",
             key=f"delete-region-{region.id}",

@@ -22,7 +22,7 @@ from cellecm_core.graph.patches import ecm_patches
 from cellecm_core.graph.roi_graphs import RoiGraphs
 from cellecm_core.simulate.lung import lung_cohort
 from cellecm_core.stats.distance_transform import distances_to
-from cellecm_core.study.model import ArrayImage
+from cellecm_core.study.images import ArrayImage
 
 pytestmark = pytest.mark.usefixtures("workspace")
 

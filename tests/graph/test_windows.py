@@ -18,7 +18,7 @@ from cellecm_core.plotting.composite import composite
 from cellecm_core.plotting.pictures import Sight
 from cellecm_core.plotting.style import Style
 from cellecm_core.plotting.tissue_table import tissue_table
-from cellecm_core.study.model import ArrayImage
+from cellecm_core.study.images import ArrayImage
 from cellecm_core.ui.gallery import telling_names
 from tests.support.studies import study_of
 
